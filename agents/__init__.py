@@ -1,0 +1,1 @@
+"""Whatever moves: policies, the ego vehicle and traffic."""

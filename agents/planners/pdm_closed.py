@@ -1,0 +1,62 @@
+"""PDM-Closed: the rule-based planner that progress is measured against.
+
+It tracks and scores fifteen proposals against its forecast, and takes the best. It keeps nothing between calls.
+"""
+
+import functools
+
+import numpy as np
+
+from simharness.agents.planners.pdm_forecast import forecast
+from simharness.agents.planners.pdm_proposals import SPEED_SHARES, Obstacles, propose
+from simharness.agents.plans import POSE
+from simharness.agents.policy import World
+from simharness.agents.tracker import track
+from simharness.metrics.driving import judge_driving
+from simharness.metrics.findings import HC
+from simharness.metrics.history_comfort import judge_v1_comfort
+from simharness.metrics.road import RedLights
+from simharness.metrics.time_to_collision import LOOK_AHEAD_STEPS
+from simharness.metrics.totals import EPDMS, PDMS, ScoreVersion
+from simharness.scenarios.kernels import Array
+from simharness.scenarios.paths import shifted_left
+from simharness.scenarios.route import Route
+from simharness.scenarios.vehicle import PLAN_STEPS
+
+_SIDE_OFFSETS_M = (-1.0, 1.0)
+_DEFAULT_LIMIT_MPS = 15.0
+
+
+def pdm_closed(world: World, version: ScoreVersion = EPDMS) -> Array:
+    """The best proposal as poses (41, 3) in the world. It starts on its path, which may lie beside the ego."""
+    proposals, scores = scored_proposals(world, version)
+    return proposals[scores.argmax(), :, None].view(np.float64)
+
+
+def scored_proposals(world: World, version: ScoreVersion = EPDMS) -> tuple[Array, Array]:
+    """POSE [proposal, step], and each one's score."""
+    is_v1 = version is PDMS
+    ego, route, road = world.ego.copy(), world.route, world.road
+    steps = PLAN_STEPS + LOOK_AHEAD_STEPS * is_v1  # v1 checks TTC up to the plan's last step
+    expected = forecast(ego, world.tracks, world.step, steps)
+    red = np.array(sorted(world.scene.red_lanes(world.step).intersection(route.lanes)), np.int64)
+    limit = route.speed_limit(world.pose)
+    paths = _paths(route)
+    proposals = np.empty((len(paths), len(SPEED_SHARES), PLAN_STEPS + 1), POSE)
+    for path, poses in zip(paths, proposals):
+        propose(path, ego, limit if limit > 0 else _DEFAULT_LIMIT_MPS, Obstacles(expected, road.polygons, red), poses)
+    proposals = proposals.reshape(-1, PLAN_STEPS + 1)
+
+    rollouts = track(proposals, ego)
+    findings = judge_driving(rollouts, road, RedLights(red, np.ones((len(red), PLAN_STEPS + 1), np.bool_)), expected)
+    if is_v1:
+        judge_v1_comfort(rollouts, findings)
+    else:
+        findings["value"][:, HC] = 1.0  # the planner is given no history to judge comfort by
+    version.rate_progress(findings, version.safe_progress(findings).max())
+    return proposals, version.total(findings["value"])
+
+
+@functools.lru_cache(maxsize=16)
+def _paths(route: Route) -> list[Array]:
+    return [route.centerline, *(shifted_left(route.centerline, offset) for offset in _SIDE_OFFSETS_M)]

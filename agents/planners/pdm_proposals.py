@@ -1,0 +1,143 @@
+"""PDM-Closed's proposals along one path: IDM at five shares of the speed limit."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from simharness.agents.car_following import Driver, idm_acceleration
+from simharness.agents.planners.pdm_forecast import UPDATE_STEPS
+from simharness.scenarios.geometry import Rect, rect_distance, separation
+from simharness.scenarios.kernels import Array, Record, kernel, rule
+from simharness.scenarios.paths import pose_at, project, segment_at
+from simharness.scenarios.polygons import Polygons, contains, crosses_outline, distance_within, edge_rect, edges_near
+from simharness.scenarios.ribbons import MAX_PENDING, NODE, PENDING_PAIR, make_ribbon, meet, node_rect, set_leaf, whole
+from simharness.scenarios.tracks import Tracks, box
+from simharness.scenarios.vehicle import LENGTH_M, STEP_S, WIDTH_M, body, body_at
+
+SPEED_SHARES = (0.2, 0.4, 0.6, 0.8, 1.0)
+_STYLE = Driver(most_acceleration=1.5, most_braking=3.0, exponent=10)
+_CORRIDOR_S = 5.0  # at the speed limit
+_START_M = 1e-5  # NAVSIM samples no path before this
+_OUTSIDE = -math.inf  # the arc length of what is not in the corridor
+_FOLLOWER = np.dtype([(name, "f8") for name in ("arc", "speed", "leader_arc", "leader_speed")])
+
+
+class Obstacles(NamedTuple):
+    forecast: Tracks
+    polygons: Polygons
+    red_lanes: Array
+
+
+class _Room(NamedTuple):
+    followers: Array  # one for each proposal
+    arcs: Array  # where along the path each object is, then each red lane
+    leaf: Array  # one NODE
+    pending: Array
+
+
+def propose(path: Array, ego: Array, speed_limit: float, obstacles: Obstacles, poses: Array) -> None:
+    """Fill POSE [share, step]. `ego` is an array of one state."""
+    arc = project(path, float(ego["x"][0]), float(ego["y"][0]))
+    corridor = make_ribbon(path, *_corridor_ends(path, arc, arc + speed_limit * _CORRIDOR_S), WIDTH_M / 2, WIDTH_M / 2)
+    room = _Room(
+        np.zeros(len(SPEED_SHARES), _FOLLOWER),
+        np.empty(len(obstacles.forecast.objects) + len(obstacles.red_lanes)),
+        np.empty(1, NODE),
+        np.empty(MAX_PENDING, PENDING_PAIR),
+    )
+    _drive(path, corridor, ego, arc, speed_limit, obstacles, room, poses)
+
+
+@kernel
+def _corridor_ends(path: Array, start: float, end: float) -> tuple[float, float]:
+    """Drawn in to the path's vertices, if two or more lie between them."""
+    end = min(end, path[len(path) - 1].arc)
+    first, last = segment_at(path, start) if start > 0.0 else 0, segment_at(path, end)
+    last -= path[last].arc > end
+    return (path[first].arc, path[last].arc) if first < last else (start, end)
+
+
+@kernel
+def _drive(
+    path: Array, corridor: Array, ego: Array, arc: float, limit: float, obstacles: Obstacles, room: _Room, poses: Array
+) -> None:
+    _locate_red_lanes(path, corridor, ego[0], obstacles, room)
+    for follower in room.followers:
+        # NAVSIM's oddity: until the first look, the leader is at arc length 0, so all begin by braking.
+        follower.arc, follower.speed = arc, ego[0].vx
+    for step in range(poses.shape[1]):
+        if step > 0 and step % UPDATE_STEPS == 0:
+            _locate_objects(path, corridor, obstacles.forecast, step, room)
+            _choose_leaders(path, obstacles, step, room, poses)
+        for index in range(len(SPEED_SHARES)):
+            follower, pose = room.followers[index], poses[index, step]
+            if step > 0:
+                gap, desired = follower.leader_arc - follower.arc, SPEED_SHARES[index] * limit
+                acceleration = idm_acceleration(_STYLE, follower.speed, desired, gap, follower.leader_speed)
+                follower.arc += follower.speed * STEP_S
+                follower.speed += acceleration * STEP_S
+            pose.x, pose.y, pose.heading = pose_at(path, max(follower.arc, _START_M))
+
+
+@rule
+def _in_corridor(corridor: Array, rect: Rect, room: _Room) -> bool:
+    if separation(node_rect(corridor[len(corridor) - 1]), rect) > 0.0:
+        return False
+    set_leaf(room.leaf[0], rect, 0.0, 0.0)
+    return meet(whole(corridor), whole(room.leaf), room.pending)
+
+
+@rule
+def _locate_red_lanes(path: Array, corridor: Array, ego: Record, obstacles: Obstacles, room: _Room) -> None:
+    polygons, outline = obstacles.polygons, body(ego)
+    for index in range(len(obstacles.red_lanes)):
+        lane = obstacles.red_lanes[index]
+        blocks = contains(polygons, lane, corridor[0].x, corridor[0].y)
+        for edge in edges_near(polygons, lane, node_rect(corridor[len(corridor) - 1]), 0.0):
+            blocks = blocks or _in_corridor(corridor, edge_rect(edge), room)
+        is_entered = contains(polygons, lane, outline.x, outline.y) and not crosses_outline(polygons, lane, outline)
+        arc = project(path, polygons.outlines[lane].centre_x, polygons.outlines[lane].centre_y)
+        room.arcs[len(obstacles.forecast.objects) + index] = arc if blocks and not is_entered else _OUTSIDE
+
+
+@rule
+def _locate_objects(path: Array, corridor: Array, forecast: Tracks, step: int, room: _Room) -> None:
+    for row in range(len(forecast.objects)):
+        thing, state = forecast.objects[row], forecast.states[0, row, step]
+        if step == UPDATE_STEPS or thing.first_speed > 0.0:
+            is_inside = _in_corridor(corridor, box(thing, state), room)
+            room.arcs[row] = project(path, state.x, state.y) if is_inside else _OUTSIDE
+
+
+@rule
+def _choose_leaders(path: Array, obstacles: Obstacles, step: int, room: _Room, poses: Array) -> None:
+    # NAVSIM's oddity: a proposal inherits the leader's speed, and the margin at the path's end, from the one before.
+    leader_speed = margin = 0.0
+    for index in range(len(room.followers)):
+        follower, pose = room.followers[index], poses[index, step - 1]
+        outline = body_at(pose.x, pose.y, math.cos(pose.heading), math.sin(pose.heading))
+        leader, gap = _nearest_ahead(outline, follower.arc, obstacles, step, room.arcs)
+        if gap == math.inf:
+            gap, margin = path[len(path) - 1].arc - follower.arc, LENGTH_M / 2
+        elif leader < len(obstacles.forecast.objects):
+            heading = obstacles.forecast.states[0, leader, step].heading
+            leader_speed = obstacles.forecast.objects[leader].first_speed * math.cos(heading - pose.heading)
+        follower.leader_arc, follower.leader_speed = follower.arc + gap - margin, leader_speed
+
+
+@rule
+def _nearest_ahead(outline: Rect, arc: float, obstacles: Obstacles, step: int, arcs: Array) -> tuple[int, float]:
+    objects, states = obstacles.forecast.objects, obstacles.forecast.states[0]
+    leader, least = 0, math.inf
+    for row in range(len(arcs)):
+        if arcs[row] <= arc:
+            continue
+        if row < len(objects):
+            other = box(objects[row], states[row, step])
+            gap = rect_distance(outline, other) if separation(outline, other) < least else math.inf
+        else:
+            gap = distance_within(obstacles.polygons, obstacles.red_lanes[row - len(objects)], outline, least)
+        if gap < least:
+            leader, least = row, gap
+    return leader, least

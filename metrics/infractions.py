@@ -1,0 +1,61 @@
+"""Puts a scorer's evidence into words."""
+
+from typing import NamedTuple
+
+from simharness.metrics.drivable_area import MEASURED_UP_TO_M
+from simharness.metrics.findings import METRICS, NONE, Finding
+from simharness.metrics.motion import SIGNALS
+from simharness.scenarios.geometry import CORNER_NAMES
+from simharness.scenarios.kernels import Array
+from simharness.scenarios.scene import Scene
+from simharness.scenarios.tracks import Kind
+from simharness.scenarios.vehicle import STEP_S
+
+
+class Infraction(NamedTuple):
+    """A sub-score below 1."""
+
+    metric: str
+    value: float  # before the human filter
+    time: float | None  # seconds from the scene's start
+    subject: str | None  # an object, a corner, a lane or a signal of motion
+    measured: float
+    limit: float
+    message: str
+
+
+_MESSAGES = {
+    "nc": "Hit {subject}; the boxes overlap by {measured:.2f} m.",
+    "dac": "The {subject} corner is {measured:.2f} m{or_more} outside the drivable area.",
+    "ddc": "Drove {measured:.2f} m outside the route's lanes within a second; the limit is {limit:g} m.",
+    "tlc": "On the connector {subject} at {measured:.1f} m/s while it is red.",
+    "ep": "Gained {measured:.1f} m along the route, against the reference's {limit:.1f} m.",
+    "ttc": "{measured:.1f} s from hitting {subject}; more than {limit:.1f} s is needed.",
+    "lk": "More than {limit:g} m from the centerline for 2 s, and {measured:.2f} m at their end.",
+    "hc": "The {subject} reaches {measured:.2f}; the limit is {limit:g}.",
+    "ec": "The {subject} differs from the previous plan's by {measured:.2f} RMS; the limit is {limit:g}.",
+}
+
+
+def infractions(findings: Array, scene: Scene, objects: Array) -> list[Infraction]:
+    """For one rollout's FINDING [metric] and the OBJECT rows that it was scored against."""
+    found = []
+    for metric, finding in zip(METRICS, map(Finding._make, findings.tolist())):
+        if finding.value < 1:
+            subject = _subject(metric, finding.subject, scene, objects)
+            or_more = " or more" * (finding.measured >= MEASURED_UP_TO_M)
+            message = _MESSAGES[metric].format_map(finding._asdict() | {"subject": subject, "or_more": or_more})
+            time = None if metric == "ec" and finding.step == NONE else round(finding.step * STEP_S, 1)
+            found.append(Infraction(metric, finding.value, time, subject, finding.measured, finding.limit, message))
+    return found
+
+
+def _subject(metric: str, index: int, scene: Scene, objects: Array) -> str | None:
+    if metric in ("nc", "ttc"):
+        kind = Kind(objects[index]["kind"]).name.lower().replace("_", " ")
+        return f"{kind} {scene.log.detections.track_ids[objects[index]['track']]}"
+    if metric in ("hc", "ec"):
+        return SIGNALS[index]
+    if metric == "dac":
+        return CORNER_NAMES[index]
+    return scene.map.lanes[index].id if metric == "tlc" else None

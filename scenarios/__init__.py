@@ -1,0 +1,1 @@
+"""Scenes, maps and geometry, and the readers that make them from data sets."""

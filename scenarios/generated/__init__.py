@@ -1,0 +1,1 @@
+"""Scenes made by code, for the demo and the tests."""

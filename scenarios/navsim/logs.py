@@ -1,0 +1,183 @@
+"""Turns OpenScene's log pickles and NAVSIM's synthetic scene pickles into logs."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from simharness.scenarios.errors import DataError
+from simharness.scenarios.geometry import to_frame, wrap_angle
+from simharness.scenarios.kernels import Array, frozen
+from simharness.scenarios.navsim.maps import open_map
+from simharness.scenarios.navsim.pickles import expecting
+from simharness.scenarios.rig import Camera
+from simharness.scenarios.scene import Detections, Log, Shot
+from simharness.scenarios.tracks import DETECTION, Kind
+from simharness.scenarios.vehicle import ego_states
+
+A_LOG, A_SYNTHETIC_SCENE = "an OpenScene log", "a NAVSIM synthetic scene"
+_KINDS = {kind.name.lower(): kind.value for kind in Kind}
+_RED = 2  # nuPlan's TrafficLightStatusType
+_CALIBRATION_KEYS = ("sensor2lidar_rotation", "sensor2lidar_translation", "cam_intrinsic", "distortion")
+_CALIBRATION_SIZES = (9, 3, 9, 5)
+
+
+class Folders(NamedTuple):
+    maps: Path
+    images: Path
+
+
+class _Annotations(NamedTuple):
+    """One frame's objects, in the frame of `origin`."""
+
+    origin: Sequence[float]  # x, y, heading
+    boxes: Array  # x, y, z, length, width, height, heading
+    velocities: Array  # x, y, z
+    names: Sequence[str]
+    track_ids: Sequence[str]
+
+
+def log_from_frames(frames: Sequence[Any], path: Path, folders: Folders, synthetic: bool = False) -> Log:
+    """`frames` are OpenScene's dictionaries."""
+    w, x, y, z = np.array([frame["ego2global_rotation"] for frame in frames], np.float64).T
+    # pyquaternion's yaw, which NAVSIM uses. Its x * y has the unusual sign, which shows on a tilted vehicle.
+    heading = np.arctan2(2 * (w * z - x * y), w * w + x * x - y * y - z * z)
+    poses = np.column_stack([[frame["ego2global_translation"][:2] for frame in frames], heading])
+    keys = ("gt_boxes", "gt_velocity_3d", "gt_names", "track_tokens")
+    annotations = [
+        _Annotations(pose, *(frame["anns"][key] for key in keys))
+        for frame, pose in zip(frames, poses.tolist())
+        if frames[0].get("anns")
+    ]
+    return _log(
+        frames,
+        path,
+        folders,
+        name=frames[0]["log_name"],
+        map_name=frames[0]["map_location"],
+        ego=np.hstack([poses, np.array([frame["ego_dynamic_state"] for frame in frames], np.float32)]),
+        commands=[frame["driving_command"] for frame in frames],
+        cameras=[frame["cams"] for frame in frames],
+        annotations=annotations,
+        later_lights=[],
+        synthetic=synthetic,
+    )
+
+
+def log_from_synthetic_scene(content: Any, path: Path, folders: Folders) -> Log:
+    frames = content["frames"]
+    statuses = [frame["ego_status"] for frame in frames]
+    keys = ("boxes", "velocity_3d", "names", "track_tokens")
+    annotations = [
+        _Annotations(status["ego_pose"], *(frame["annotations"][key] for key in keys))
+        for frame, status in zip(frames, statuses)
+    ]
+    later = content["extended_detections_tracks"] or []
+    return _log(
+        frames,
+        path,
+        folders,
+        name=content["scene_metadata"]["log_name"],
+        map_name=content["scene_metadata"]["map_name"],
+        ego=np.array([[*s["ego_pose"], *s["ego_velocity"], *s["ego_acceleration"]] for s in statuses], np.float64),
+        commands=[status["driving_command"] for status in statuses],
+        cameras=[frame["camera_dict"] for frame in frames],
+        annotations=annotations + [_world_annotations(frame.tracked_objects.tracked_objects) for frame in later],
+        later_lights=[
+            [(light.lane_connector_id, light.status == _RED) for light in frame.traffic_lights]
+            for frame in content["extended_traffic_light_data"] or []
+        ],
+        synthetic=True,
+    )
+
+
+def _log(
+    frames: Sequence[Any],
+    path: Path,
+    folders: Folders,
+    *,
+    name: str,
+    map_name: str,
+    ego: Array,
+    commands: list[Array],
+    cameras: list[Any],
+    annotations: list[_Annotations],
+    later_lights: list[Any],
+    synthetic: bool,
+) -> Log:
+    tokens = [str(frame["token"]) for frame in frames]
+    if not np.isfinite(ego).all():
+        raise DataError(f"{path}: the ego's state in frame {tokens[np.isfinite(ego).all(1).argmin()]} is not finite.")
+    return Log(
+        name=name,
+        source=str(path),
+        map_name=map_name,
+        tokens=tokens,
+        times_us=frozen(np.array([frame["timestamp"] for frame in frames], np.int64)),
+        ego=frozen(ego_states(ego)),
+        commands=np.argmax(commands, axis=1).tolist(),
+        routes=[frame["roadblock_ids"] for frame in frames],
+        lights=[frame["traffic_lights"] for frame in frames] + later_lights,
+        traffic_frames=len(annotations),
+        read_map=functools.partial(open_map, folders.maps, map_name),
+        read_detections=functools.partial(_detections, annotations, path),
+        shots=lambda frame: _shots(cameras[frame], folders.images, path),
+        synthetic=synthetic,
+    )
+
+
+def _world_annotations(objects: Sequence[Any]) -> _Annotations:
+    """From nuPlan's Agent and StaticObject records."""
+    boxes = [
+        (box._center.x, box._center.y, 0.0, box._length, box._width, box._height, box._center.heading)
+        for box in (thing._box for thing in objects)
+    ]
+    velocities = [(t._velocity._x, t._velocity._y, 0.0) if hasattr(t, "_velocity") else (0.0,) * 3 for t in objects]
+    names = list(_KINDS)
+    return _Annotations(
+        (0.0, 0.0, 0.0),
+        np.array(boxes),
+        np.array(velocities),
+        [names[thing._tracked_object_type] for thing in objects],
+        [thing._metadata.track_token for thing in objects],
+    )
+
+
+def _detections(frames: list[_Annotations], path: Path) -> Detections:
+    with expecting(path, "a log with well-formed annotations"):
+        counts = [len(frame.track_ids) for frame in frames]
+        boxes = np.concatenate([np.reshape(frame.boxes, (len(frame.track_ids), 7)) for frame in frames], dtype=float)
+        velocities = np.concatenate([np.reshape(f.velocities, (len(f.track_ids), 3)) for f in frames], dtype=float)
+        if not np.isfinite(boxes).all():
+            raise ValueError("a box is not finite")
+        names = [name for frame in frames for name in np.asarray(frame.names).tolist()]
+        if unknown := set(names) - set(_KINDS):
+            raise ValueError(f"the object class {min(unknown)!r} is unknown")
+        x, y, heading = np.array([frame.origin for frame in frames]).T
+        x, y, heading, cos, sin = np.repeat([x, y, heading, np.cos(heading), np.sin(heading)], counts, axis=1)
+        rows = np.zeros(len(boxes), DETECTION)
+        dx, dy = to_frame(boxes[:, 0], boxes[:, 1], cos, -sin)
+        rows["x"], rows["y"], rows["heading"] = x + dx, y + dy, wrap_angle(heading + boxes[:, 6])
+        rows["vx"], rows["vy"] = to_frame(velocities[:, 0], velocities[:, 1], cos, -sin)
+        rows["length"], rows["width"], rows["height"] = boxes[:, 3:6].T
+        rows["kind"] = [_KINDS[name] for name in names]
+        numbers: dict[str, int] = {}
+        rows["track"] = [numbers.setdefault(track, len(numbers)) for frame in frames for track in frame.track_ids]
+        return Detections(frozen(rows), frozen(np.cumsum([0, *counts])), list(numbers))
+
+
+def _shots(cameras: Mapping[str, Any], images: Path, path: Path) -> dict[str, Shot]:
+    """The cameras that have a calibration. OpenScene's lidar frame is the vehicle's."""
+    with expecting(path, "a log with well-formed cameras"):
+        return {
+            name.upper(): Shot(_camera(entry), images / entry["data_path"] if entry.get("data_path") else None)
+            for name, entry in cameras.items()
+            if all(entry.get(key) is not None for key in _CALIBRATION_KEYS)
+        }
+
+
+def _camera(entry: Mapping[str, Any]) -> Camera:
+    parts = zip(_CALIBRATION_KEYS, _CALIBRATION_SIZES)
+    return Camera(*(tuple(np.asarray(entry[key], np.float64).reshape(size).tolist()) for key, size in parts))

@@ -1,0 +1,166 @@
+"""Reads nuPlan's GeoPackage maps."""
+
+import functools
+import json
+import warnings
+from collections import defaultdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import shapely
+
+from simharness.scenarios.errors import DataError
+from simharness.scenarios.kernels import Array
+from simharness.scenarios.navsim.pickles import expecting
+from simharness.scenarios.road_map import Block, Lane, RoadMap, Scenery
+
+_INDEX_FILE = "nuplan-maps-v1.0.json"
+_RENAMED = {"las_vegas": "us-nv-las-vegas-strip"}
+_DASHED, _SOLID = 0, 2  # boundary_type_fid
+_STOP_SIGN, _TRAFFIC_LIGHT = 1, 2  # stop_polygon_type_fid; the other kinds are not painted
+
+
+def map_file(maps: Path, name: str) -> Path:
+    """The GeoPackage of a city, in the version that nuPlan's index names."""
+    name, index = _RENAMED.get(name, name), maps / _INDEX_FILE
+    if not index.is_file():
+        raise DataError(f"{index} is missing. Name the folder of nuPlan's maps with --maps or NUPLAN_MAPS_ROOT.")
+    with expecting(index, f"an index with the map {name}"):
+        path = maps / name / str(json.loads(index.read_bytes())[name]["version"]) / "map.gpkg"
+    if not path.is_file():
+        raise DataError(f"{path} is missing.")
+    return path
+
+
+def open_map(maps: Path, name: str) -> RoadMap:
+    path = map_file(maps, name)
+    return _read_map(path, name, path.stat().st_mtime_ns)
+
+
+class _Layer(NamedTuple):
+    fids: list[int]
+    shapes: Array
+    columns: list[list[float]]  # NaN for null. A float finds the equal integer in a dict, so ids need no cast.
+
+
+def _read_layer(path: Path, layer: str, *columns: str) -> _Layer:
+    """A layer in metres, without the rows that have no geometry."""
+    meta, fids, geometry, values = _read_table(path, layer, columns)
+    shapes = shapely.from_wkb(geometry)
+    drawn = ~(shapely.is_missing(shapes) | shapely.is_empty(shapes))
+    to_metres = _projection(meta["crs"], _projected_system(path, path.stat().st_mtime_ns))
+    shapes = shapely.transform(shapes[drawn], lambda points: np.column_stack(to_metres.transform(*points.T)))
+    by_name = dict(zip(meta["fields"], values))
+    return _Layer(fids[drawn].tolist(), shapes, [by_name[name][drawn].astype(np.float64).tolist() for name in columns])
+
+
+def _read_table(path: Path, layer: str, columns: tuple[str, ...]) -> Any:
+    import pyogrio.errors
+    import pyogrio.raw
+
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # GDAL remarks on nuPlan's date formats
+            return pyogrio.raw.read(path, layer=layer, columns=columns, return_fids=True)
+    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
+        raise DataError(f"{path}: cannot read the layer {layer}: {error}") from error
+
+
+@functools.cache
+def _projected_system(path: Path, _modified: int) -> str:
+    meta, _, _, values = _read_table(path, "meta", ("key", "value"))
+    table = dict(zip(meta["fields"], values))
+    return str(dict(zip(table["key"], table["value"]))["projectedCoordSystem"])
+
+
+@functools.cache
+def _projection(source: str, target: str) -> Any:
+    import pyproj
+
+    try:
+        return pyproj.Transformer.from_crs(source, target, always_xy=True)
+    except pyproj.exceptions.ProjError as error:
+        raise ValueError(str(error)) from error
+
+
+@functools.lru_cache(maxsize=4)
+def _read_map(path: Path, name: str, _modified: int) -> RoadMap:
+    with expecting(path, "a nuPlan map"):
+        groups = _read_layer(path, "lane_groups_polygons")
+        links = _read_layer(path, "lane_group_connectors", "from_lane_group_fid", "to_lane_group_fid")
+        group_index, link_index = _numbered(groups.fids, 0), _numbered(links.fids, len(groups.fids))
+        successors, predecessors = _connect(group_index, link_index, *links.columns)
+        blocks = [
+            Block(str(fid), index >= len(groups.fids), tuple(successors[index]), tuple(predecessors[index]), shape)
+            for index, (fid, shape) in enumerate(zip(groups.fids + links.fids, [*groups.shapes, *links.shapes]))
+        ]
+        return RoadMap(
+            name,
+            _read_lanes(path, group_index, link_index),
+            blocks,
+            list(_read_layer(path, "intersections").shapes),
+            list(_read_layer(path, "carpark_areas").shapes),
+            functools.partial(_read_scenery, path),
+        )
+
+
+def _numbered(fids: list[int], first: int) -> dict[float, int]:
+    return {fid: first + index for index, fid in enumerate(fids)}
+
+
+def _connect(
+    nodes: dict[float, int], links: dict[float, int], origins: list[float], destinations: list[float]
+) -> tuple[dict[int, list[int]], dict[int, list[int]]]:
+    """Successors and predecessors in a graph where nodes and links alternate, in the file's order."""
+    successors, predecessors = defaultdict(list), defaultdict(list)
+    for link, origin, destination in zip(links.values(), origins, destinations):
+        for before, after in (nodes.get(origin), link), (link, nodes.get(destination)):
+            if before is not None and after is not None:
+                successors[before].append(after)
+                predecessors[after].append(before)
+    return successors, predecessors
+
+
+def _read_lanes(path: Path, group_index: dict[float, int], link_index: dict[float, int]) -> list[Lane]:
+    lanes = _read_layer(path, "lanes_polygons", "lane_group_fid", "speed_limit_mps")
+    connectors = _read_layer(
+        path, "lane_connectors", "lane_group_connector_fid", "speed_limit_mps", "exit_lane_fid", "entry_lane_fid"
+    )
+    outlines = _read_layer(path, "gen_lane_connectors_scaled_width_polygons", "lane_connector_fid")
+    baselines = _read_layer(path, "baseline_paths", "lane_fid", "lane_connector_fid")
+    ends = np.cumsum(shapely.get_num_coordinates(baselines.shapes))
+    points = np.split(shapely.get_coordinates(baselines.shapes), ends[:-1])
+    lane_index, connector_index = _numbered(lanes.fids, 0), _numbered(connectors.fids, len(lanes.fids))
+    successors, _ = _connect(lane_index, connector_index, *connectors.columns[2:])
+
+    result: list[Lane] = []
+    for is_connector, layer, block_index, shapes in (
+        (False, lanes, group_index, dict(zip(lanes.fids, lanes.shapes))),
+        (True, connectors, link_index, dict(zip(outlines.columns[0], outlines.shapes))),
+    ):
+        baseline_of = dict(zip(baselines.columns[is_connector], points))
+        for fid, group, limit in zip(layer.fids, *layer.columns[:2]):
+            if fid not in baseline_of or fid not in shapes:
+                raise DataError(f"{path}: lane {fid} has no {'outline' if fid in baseline_of else 'baseline path'}.")
+            block, following = block_index.get(group, -1), tuple(successors[len(result)])
+            result.append(Lane(str(fid), is_connector, block, following, limit, shapes[fid], baseline_of[fid]))
+    return result
+
+
+def _read_scenery(path: Path) -> Scenery:
+    def of_types(layer: _Layer, *types: int) -> list[shapely.Geometry]:
+        return list(layer.shapes[np.isin(layer.columns[0], types)])
+
+    with expecting(path, "a nuPlan map"):
+        boundaries = _read_layer(path, "boundaries", "boundary_type_fid")
+        return Scenery(
+            paved=list(_read_layer(path, "generic_drivable_areas").shapes),
+            walkways=list(_read_layer(path, "walkways").shapes),
+            crosswalks=list(_read_layer(path, "crosswalks").shapes),
+            stop_lines=of_types(
+                _read_layer(path, "stop_polygons", "stop_polygon_type_fid"), _STOP_SIGN, _TRAFFIC_LIGHT
+            ),
+            solid_lines=of_types(boundaries, _SOLID),
+            dashed_lines=of_types(boundaries, _DASHED),
+        )

@@ -1,0 +1,94 @@
+"""Loads users' pickles without running their code or importing the packages that wrote them."""
+
+import codecs
+import collections
+import contextlib
+import pickle
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import numpy as np
+
+from simharness.scenarios.errors import DataError
+
+
+class PlainRecord:
+    """Stands in for a data class of NAVSIM or nuPlan, and has only its attributes."""
+
+    def __init__(self, *_: object) -> None:
+        pass
+
+
+def _empty_array(*_: object) -> np.ndarray:
+    return np.empty(0)  # the pickle goes on to set its shape, type and content
+
+
+def _path(*parts: str) -> str:
+    return str(PurePosixPath(*parts))
+
+
+_DATA_CLASSES = {
+    "navsim.common.dataclasses": ["Trajectory"],
+    "nuplan.common.actor_state.agent": ["Agent"],
+    "nuplan.common.actor_state.oriented_box": ["OrientedBox"],
+    "nuplan.common.actor_state.scene_object": ["SceneObject", "SceneObjectMetadata"],
+    "nuplan.common.actor_state.state_representation": ["Point2D", "StateSE2", "StateVector2D", "TimePoint"],
+    "nuplan.common.actor_state.static_object": ["StaticObject"],
+    "nuplan.common.actor_state.tracked_objects": ["TrackedObjects"],
+    "nuplan.common.actor_state.waypoint": ["Waypoint"],
+    "nuplan.common.maps.maps_datatypes": ["TrafficLightStatusData", "TrafficLightStatuses"],
+    "nuplan.planning.simulation.observation.observation_type": ["DetectionsTracks"],
+    "nuplan.planning.simulation.trajectory.predicted_trajectory": ["PredictedTrajectory"],
+    "nuplan.planning.simulation.trajectory.trajectory_sampling": ["TrajectorySampling"],
+    "shapely.io": ["from_wkb"],  # the outline that a box caches
+}
+# NumPy's own loaders are private and moved in NumPy 2, so they are taken from what it pickles.
+_NUMPY_LOADERS = {
+    ("multiarray", "_reconstruct"): _empty_array,
+    ("multiarray", "scalar"): np.float64(0).__reduce__()[0],
+    ("numeric", "_frombuffer"): np.empty(1).__reduce_ex__(5)[0],
+}
+_ALLOWED: dict[tuple[str, str], Any] = {
+    **{(module, name): PlainRecord for module, names in _DATA_CLASSES.items() for name in names},
+    **{
+        (f"numpy.{core}.{module}", name): loader
+        for (module, name), loader in _NUMPY_LOADERS.items()
+        for core in ("core", "_core")
+    },
+    **{("pathlib", name): _path for name in ("Path", "PosixPath", "PurePosixPath")},
+    ("nuplan.common.actor_state.tracked_objects_types", "TrackedObjectType"): int,
+    ("nuplan.common.maps.maps_datatypes", "TrafficLightStatusType"): int,
+    ("numpy", "ndarray"): PlainRecord,
+    ("numpy", "dtype"): np.dtype,
+    ("collections", "OrderedDict"): collections.OrderedDict,
+    ("_codecs", "encode"): lambda text, _: codecs.latin_1_encode(text)[0],  # how protocol 2 stores bytes
+}
+
+
+class _DataUnpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        if (module, name) not in _ALLOWED:
+            raise pickle.UnpicklingError(f"it asks for {module}.{name}, which is not data and could run code")
+        return _ALLOWED[module, name]
+
+
+def load_pickle(path: Path) -> Any:
+    try:
+        with path.open("rb") as file:
+            return _DataUnpickler(file).load()
+    except OSError as error:
+        raise DataError(f"{path}: {error.strerror}.") from error
+    except Exception as error:  # damaged pickles raise almost anything
+        raise DataError(f"{path}: cannot be loaded: {error or type(error).__name__}.") from error
+
+
+@contextlib.contextmanager
+def expecting(path: Path, what: str) -> Iterator[None]:
+    """Blame the file when its content turns out to have another structure."""
+    try:
+        yield
+    except KeyError as error:
+        raise DataError(f"{path}: not {what}: it has no {error}.") from error
+    except (AttributeError, IndexError, TypeError, ValueError) as error:
+        raise DataError(f"{path}: not {what}: {error}.") from error

@@ -1,0 +1,164 @@
+"""A log of driving, and a scene: one moment of a log, from which the ego is handed to a policy."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from simharness.scenarios.errors import DataError, SettingError
+from simharness.scenarios.geometry import wrap_angle
+from simharness.scenarios.kernels import Array
+from simharness.scenarios.rig import Camera
+from simharness.scenarios.road_map import RoadMap
+from simharness.scenarios.tracks import Tracks, interpolate_tracks
+from simharness.scenarios.vehicle import HISTORY_FRAMES, STEP_S, STEPS_PER_FRAME, ego_poses, ego_states, ego_values
+
+LEFT, STRAIGHT, RIGHT, UNKNOWN = range(4)  # driving commands
+
+
+class Detections(NamedTuple):
+    rows: Array  # DETECTION; frame i is rows[frame_starts[i]:frame_starts[i + 1]]
+    frame_starts: Array
+    track_ids: Sequence[str]
+
+
+class Shot(NamedTuple):
+    """One camera at one frame."""
+
+    camera: Camera
+    image: Path | None  # where the recording belongs; the file may be absent
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Log:
+    """Frames at 2 Hz. A synthetic log ends at its scene for the ego, and goes on for the traffic and the lights."""
+
+    name: str
+    source: str  # the file, for messages
+    map_name: str
+    tokens: Sequence[str]
+    times_us: Array
+    ego: Array  # EGO_STATE
+    commands: Sequence[int]
+    routes: Sequence[Sequence[str]]  # block ids
+    lights: Sequence[Sequence[tuple[int | str, bool]]]  # lane id and whether it is red
+    traffic_frames: int  # how many frames have detections; 0 in a split without annotations
+    read_map: Callable[[], RoadMap]
+    read_detections: Callable[[], Detections]
+    shots: Callable[[int], Mapping[str, Shot]]  # a frame's cameras by name, such as "CAM_F0"
+    synthetic: bool = False
+
+    @cached_property
+    def map(self) -> RoadMap:
+        return self.read_map()
+
+    @cached_property
+    def detections(self) -> Detections:
+        return self.read_detections()
+
+
+@dataclass(frozen=True, repr=False)
+class Scene:
+    """Immutable. Steps count from the scene's frame, at 10 Hz."""
+
+    log: Log
+    frame: int
+
+    def __repr__(self) -> str:
+        return f"Scene({self.token}, log={self.log.name})"
+
+    @property
+    def token(self) -> str:
+        return self.log.tokens[self.frame]
+
+    @property
+    def map(self) -> RoadMap:
+        return self.log.map
+
+    @property
+    def synthetic(self) -> bool:
+        """Whether this is a second-stage scene, which no human drove."""
+        return self.log.synthetic
+
+    @property
+    def time_us(self) -> int:
+        return int(self.log.times_us[self.frame])
+
+    @property
+    def command(self) -> int:
+        return self.log.commands[self.frame]
+
+    @property
+    def start(self) -> Array:
+        """The ego's state, as an array of one."""
+        return self.log.ego[self.frame : self.frame + 1]
+
+    @property
+    def pose(self) -> Array:
+        """x, y and heading of the rear axle."""
+        return ego_poses(self.start)[0]
+
+    @property
+    def history(self) -> slice:
+        """The frames that a policy sees, the present last."""
+        return slice(self.frame - HISTORY_FRAMES + 1, self.frame + 1)
+
+    @property
+    def future_steps(self) -> int:
+        """How many steps of traffic the log holds after the scene."""
+        return max(self.log.traffic_frames - 1 - self.frame, 0) * STEPS_PER_FRAME
+
+    @cached_property
+    def logged_route(self) -> tuple[int, ...]:
+        """The route's blocks as the log gives them, before any repair."""
+        ids = dict.fromkeys(map(str, self.log.routes[self.frame]))
+        unknown = [name for name in ids if name not in self.map.block_index]
+        if unknown or not ids:
+            cause = f"its route's roadblock {unknown[0]!r} is not in the map {self.map.name}" if ids else "no route"
+            raise DataError(f"{self.log.source}: scene {self.token}: {cause}.")
+        return tuple(self.map.block_index[name] for name in ids)
+
+    def tracks(self, steps: int) -> Tracks:
+        """The logged objects at steps 0 to `steps`, rounded up to a whole frame."""
+        if steps > self.future_steps:
+            raise SettingError(
+                f"Scene {self.token} has {self.future_steps * STEP_S:g} s of log ahead, "
+                f"too short for a horizon of {steps * STEP_S:g} s."
+            )
+        rows, frame_starts, track_ids = self.log.detections
+        last = self.frame + math.ceil(steps / STEPS_PER_FRAME)
+        return interpolate_tracks(rows, frame_starts[self.frame : last + 2], len(track_ids))
+
+    def lights(self, step: int) -> Sequence[tuple[int, bool]]:
+        """Each signalled lane and whether it is red. A frame's lights hold until the next frame."""
+        frame = self.frame + step // STEPS_PER_FRAME
+        lights, index = self.log.lights[frame] if frame < len(self.log.lights) else (), self.map.lane_index
+        return [(index[str(lane)], red) for lane, red in lights if str(lane) in index]
+
+    def red_lanes(self, step: int) -> set[int]:
+        return {lane for lane, red in self.lights(step) if red}
+
+    def past_states(self, at: Array, frame_times: Array) -> Array:
+        """EGO_STATE at times within the history, whose frames are taken to lie at `frame_times`."""
+        values = ego_values(self.log.ego[self.history])
+        before = np.minimum(np.searchsorted(frame_times, at, "right"), HISTORY_FRAMES - 1) - 1
+        change = values[before + 1] - values[before]
+        change[:, 2] = wrap_angle(change[:, 2])
+        share = (at - frame_times[before]) / (frame_times[before + 1] - frame_times[before])
+        return ego_states(values[before] + share[:, None] * change)
+
+    def human_poses(self, steps: Array) -> Array:
+        """Where the human drove, (len(steps), 3) in the world. Past the log's end it keeps its last velocity."""
+        if self.synthetic:
+            raise SettingError(f"Scene {self.token} is synthetic: no human drove it.")
+        frames = self.frame + steps / STEPS_PER_FRAME
+        before = np.minimum(frames.astype(np.int64), len(self.log.ego) - 2)
+        poses = ego_poses(self.log.ego)
+        change, share = poses[before + 1] - poses[before], frames - before
+        result = poses[before] + share[:, None] * change
+        result[:, 2] = poses[before, 2] + np.minimum(share, 1.0) * wrap_angle(change[:, 2])
+        return result

@@ -1,0 +1,123 @@
+"""A lazy collection of scenes, read from sources such as log files."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from simharness.scenarios.errors import DataError, UnknownSceneError
+from simharness.scenarios.scene import Scene
+from simharness.scenarios.split import Split
+
+_KEPT_BYTES = 64 * 2**20  # of source files whose scenes stay in memory
+
+
+class Content(NamedTuple):
+    scenes: Mapping[str, Scene]
+    passed_over: Sequence[str] = ()  # tokens that the split lists but its own rules exclude
+
+
+class Source(Hashable, Protocol):
+    """Something that is read as a whole. Sources are small values that travel to workers."""
+
+    @property
+    def path(self) -> Path | None: ...
+
+    def read(self) -> Content: ...
+
+    def check_map(self, name: str) -> None:
+        """Raise a DataError if that map is missing, without reading it."""
+
+
+class Entry(NamedTuple):
+    """What is known of a scene without its source in memory."""
+
+    token: str
+    log: str
+    map: str
+    time_us: int
+    synthetic: bool
+    future_steps: int
+
+    @classmethod
+    def of(cls, scene: Scene) -> "Entry":
+        return cls(scene.token, scene.log.name, scene.log.map_name, scene.time_us, scene.synthetic, scene.future_steps)
+
+
+class _RecentSources:
+    def __init__(self) -> None:
+        self._contents: OrderedDict[tuple[Source, int, int], Content] = OrderedDict()
+        self._bytes = 0
+        self._lock = threading.Lock()
+
+    def read(self, source: Source) -> Content:
+        key = (source, *file_stamp(source.path))
+        with self._lock:
+            if key in self._contents:
+                self._contents.move_to_end(key)
+                return self._contents[key]
+        content = source.read()
+        with self._lock:
+            self._bytes += key[1] * (key not in self._contents)
+            self._contents[key] = content
+            while self._bytes > _KEPT_BYTES and len(self._contents) > 1:
+                self._bytes -= self._contents.popitem(last=False)[0][1]
+        return content
+
+
+def file_stamp(path: Path | None) -> tuple[int, int]:
+    """A file's size and time of change; zeros where there is no file."""
+    if path is None or not path.is_file():
+        return 0, 0
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
+
+
+read_source = _RecentSources().read
+
+
+class SceneSet(Mapping[str, Scene]):
+    """Scenes by token. A look-up reads sources until it finds the token; counting or listing reads them all."""
+
+    def __init__(self, sources: Sequence[Source], split: Split, where: str, generated: bool = False) -> None:
+        self.sources, self.split, self.where = sources, split, where
+        self.generated = generated  # such scenes have no recorded images, so their cameras are rendered
+        self._found: dict[str, tuple[Entry, Source]] = {}
+        self._scanned = 0
+
+    def __getitem__(self, token: str) -> Scene:
+        self._scan(until=token)
+        if token not in self._found:
+            raise UnknownSceneError(f"No scene {token!r} in {self.where}.")
+        return read_source(self._found[token][1]).scenes[token]
+
+    def __iter__(self) -> Iterator[str]:
+        return (entry.token for entry in self.entries())
+
+    def __len__(self) -> int:
+        self._scan()
+        return len(self._found)
+
+    def __repr__(self) -> str:
+        return f"SceneSet({self.where})"
+
+    def entries(self) -> Iterable[Entry]:
+        self._scan()
+        return [entry for entry, _ in self._found.values()]
+
+    def nothing_found(self) -> DataError:
+        return DataError(
+            f"No scenes in {self.where}: none of its {len(self.sources)} files holds a scene that the split selects, "
+            f"with a route, {self.split.history_frames} frames of history and {self.split.future_frames} of future."
+        )
+
+    def _scan(self, until: str | None = None) -> None:
+        while until not in self._found and (position := self._scanned) < len(self.sources):
+            source = self.sources[position]
+            for token, scene in read_source(source).scenes.items():
+                if len(self._found) != self.split.max_scenes:
+                    self._found.setdefault(token, (Entry.of(scene), source))
+            self._scanned = position + 1
+        if not self._found:
+            raise self.nothing_found()

@@ -1,0 +1,1 @@
+"""Camera sources, and the views drawn for people."""

@@ -1,0 +1,1 @@
+"""Evaluation runs: their settings, work, storage and summaries."""
