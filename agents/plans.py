@@ -54,8 +54,8 @@ def checked_plan(plan: Any) -> Array:
 
 def sample_plans(plans: Array, origin: Array, time_us: int) -> Array:
     """POSE [plan, step] in the world, from checked plans that were made at the pose `origin`."""
-    poses = plans.shape[1]
-    knots_us = _clock(time_us, np.arange(poses + 1) * (PLAN_S / poses))
+    spacing = PLAN_S / plans.shape[1]
+    knots_us = _clock(time_us, np.arange(-1, plans.shape[1]) * spacing + spacing)
     knots_us[0] = 0
     return _sampled(plans, origin, time_us, knots_us)
 

@@ -23,11 +23,12 @@ class Finding(NamedTuple):
 
 
 FINDING = np.dtype([("value", "f8"), ("step", "i4"), ("subject", "i4"), ("measured", "f8"), ("limit", "f8")])
+_BLANK = np.array([[(math.nan, NONE, NONE, math.nan, math.nan)] * len(METRICS)], FINDING)
 
 
 def blank_findings(rollouts: int) -> np.ndarray:
     """FINDING [rollout, metric], all undefined."""
-    return np.tile(np.array([(math.nan, NONE, NONE, math.nan, math.nan)], FINDING), (rollouts, len(METRICS)))
+    return _BLANK.repeat(rollouts, axis=0)
 
 
 @inline_rule

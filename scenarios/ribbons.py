@@ -229,3 +229,13 @@ def _swap(first: Record, second: Record) -> None:
 @inline_rule
 def meet(a: Stretch, b: Stretch, pending: Array) -> bool:
     return gap_within(a, b, 0.0, pending) == 0.0
+
+
+@rule
+def y_range(stretch: Stretch) -> tuple[float, float]:
+    low, high = math.inf, -math.inf
+    for node in stretch.nodes:
+        if node.left == LEAF and _in_stretch(node, stretch):
+            rect = _leaf_rect(node, stretch)
+            low, high = min(low, rect.y - reach(rect, 0.0, 1.0)), max(high, rect.y + reach(rect, 0.0, 1.0))
+    return low, high

@@ -36,13 +36,14 @@ class Route:
         """The limit of the route's lane at a pose, in m/s; NaN where the map has none."""
         return self.map.lanes[_lane_at(self.map, self.lanes, pose)].speed_limit
 
-    def command(self, pose: Array) -> int:
-        """Where the route goes from here. It does not depend on where the ego points or how far it has drifted."""
-        arc = project(self.centerline, float(pose[0]), float(pose[1]))
-        x, y, heading = pose_at(self.centerline, arc)
-        ahead_x, ahead_y, _ = pose_at(self.centerline, arc + _COMMAND_AHEAD_M)
-        _, aside = to_frame(ahead_x - x, ahead_y - y, math.cos(heading), math.sin(heading))
-        return LEFT if aside > _COMMAND_ASIDE_M else RIGHT if aside < -_COMMAND_ASIDE_M else STRAIGHT
+
+def command_along(centerline: Array, pose: Array) -> int:
+    """Where the route goes from here. It does not depend on where the ego points or how far it has drifted."""
+    arc = project(centerline, float(pose[0]), float(pose[1]))
+    x, y, heading = pose_at(centerline, arc)
+    ahead_x, ahead_y, _ = pose_at(centerline, arc + _COMMAND_AHEAD_M)
+    _, aside = to_frame(ahead_x - x, ahead_y - y, math.cos(heading), math.sin(heading))
+    return LEFT if aside > _COMMAND_ASIDE_M else RIGHT if aside < -_COMMAND_ASIDE_M else STRAIGHT
 
 
 def find_route(scene: Scene, whole: bool = False) -> Route:

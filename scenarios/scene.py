@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -51,6 +51,7 @@ class Log:
     read_detections: Callable[[], Detections]
     shots: Callable[[int], Mapping[str, Shot]]  # a frame's cameras by name, such as "CAM_F0"
     synthetic: bool = False
+    _lights_by_lane: dict[int, dict[int, bool]] = field(default_factory=dict, init=False)
 
     @cached_property
     def map(self) -> RoadMap:
@@ -59,6 +60,15 @@ class Log:
     @cached_property
     def detections(self) -> Detections:
         return self.read_detections()
+
+    def lights_at(self, frame: int) -> Mapping[int, bool]:
+        if frame not in self._lights_by_lane:
+            states: dict[int, bool] = {}
+            for name, red in self.lights[frame] if frame < len(self.lights) else ():
+                if (lane := self.map.lane_index.get(str(name))) is not None:
+                    states[lane] = bool(red) or states.get(lane, False)
+            self._lights_by_lane[frame] = states
+        return self._lights_by_lane[frame]
 
 
 @dataclass(frozen=True, repr=False)
@@ -133,14 +143,18 @@ class Scene:
         last = self.frame + math.ceil(steps / STEPS_PER_FRAME)
         return interpolate_tracks(rows, frame_starts[self.frame : last + 2], len(track_ids))
 
-    def lights(self, step: int) -> Sequence[tuple[int, bool]]:
-        """Each signalled lane and whether it is red. A frame's lights hold until the next frame."""
-        frame = self.frame + step // STEPS_PER_FRAME
-        lights, index = self.log.lights[frame] if frame < len(self.log.lights) else (), self.map.lane_index
-        return [(index[str(lane)], red) for lane, red in lights if str(lane) in index]
+    def lights(self, step: int) -> Mapping[int, bool]:
+        """Whether each signalled lane is red. A frame's lights hold until the next frame."""
+        return self.log.lights_at(self.frame + step // STEPS_PER_FRAME)
 
     def red_lanes(self, step: int) -> set[int]:
-        return {lane for lane, red in self.lights(step) if red}
+        return {lane for lane, red in self.lights(step).items() if red}
+
+    def shot(self, camera: str) -> Shot:
+        shots = self.log.shots(self.frame)
+        if camera not in shots:
+            raise DataError(f"{self.log.source}: scene {self.token} has no calibration for {camera} in frame {self.frame}.")
+        return shots[camera]
 
     def past_states(self, at: Array, frame_times: Array) -> Array:
         """EGO_STATE at times within the history, whose frames are taken to lie at `frame_times`."""

@@ -1,0 +1,35 @@
+"""A fast closed-loop simulation harness for driving planners, with NAVSIM's exact scores."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+
+if TYPE_CHECKING:
+    from simharness.agents.policy import NO_SENSORS, Policy, Sensors, World
+    from simharness.scenarios.errors import SimharnessError
+    from simharness.scenarios.opening import open_scenes
+    from simharness.scenarios.scene import Scene
+    from simharness.scores import Scores
+    from simharness.scoring import score
+
+__version__ = "0.1.0"
+__all__ = ["NO_SENSORS", "Policy", "Scene", "Scores", "Sensors", "SimharnessError", "World", "open_scenes", "score"]
+
+# Imported on first use, so that `import simharness` and `--help` do not wait for Numba.
+_HOMES = {
+    **dict.fromkeys(("NO_SENSORS", "Policy", "Sensors", "World"), "agents.policy"),
+    "Scene": "scenarios.scene",
+    "Scores": "scores",
+    "SimharnessError": "scenarios.errors",
+    "open_scenes": "scenarios.opening",
+    "score": "scoring",
+}
+
+gymnasium.register("simharness/Drive-v0", entry_point="simharness.environment:DriveEnv")
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'simharness' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"simharness.{_HOMES[name]}"), name)

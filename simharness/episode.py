@@ -8,10 +8,11 @@ from simharness.agents.plans import checked_plan, sample_plans
 from simharness.agents.policy import Observation, World
 from simharness.agents.tracker import track
 from simharness.course import Course
-from simharness.scenarios.geometry import to_local
+from simharness.scenarios.geometry import to_local, to_world
 from simharness.scenarios.kernels import Array
+from simharness.scenarios.route import command_along
 from simharness.scenarios.scene import Scene
-from simharness.scenarios.vehicle import EGO_STATE, HISTORY_FRAMES, STEP_S, STEPS_PER_FRAME, ego_values
+from simharness.scenarios.vehicle import EGO_STATE, HISTORY_FRAMES, STEP_S, STEPS_PER_FRAME, ego_poses, ego_values
 
 _PAST_STEPS = (HISTORY_FRAMES - 1) * STEPS_PER_FRAME
 _OBSERVED_FIELDS = 7  # pose, velocity and acceleration
@@ -46,9 +47,7 @@ class Episode:
     @property
     def world(self) -> World:
         course, ego = self.course, self.rollout[0, self.step : self.step + 1]
-        # Traffic models drop some objects, but at the start a planner sees all that were logged.
-        tracks = self.traffic.tracks if self.step else course.logged
-        return World(course.scene, self.step, ego, tracks, course.route, course.road)
+        return World(course.scene, self.step, ego, self.traffic.tracks, course.route, course.road)
 
     def observation(self) -> Observation:
         """Without cameras."""
@@ -56,7 +55,7 @@ class Episode:
             return first_observation(self.course.scene)
         steps = range(self.step - _PAST_STEPS, self.step + 1, STEPS_PER_FRAME)
         frames = np.array([self.rollout[0, step] if step >= 0 else self._past[step] for step in steps], EGO_STATE)
-        return _observation(frames, self.course.route.command(self.world.pose))
+        return _observation(frames, command_along(self.course.route.centerline, self.world.pose))
 
     def advance(self, plan: object) -> None:
         """Follow a plan up to the next decision. A bad plan raises PlanError and changes nothing."""
@@ -69,6 +68,11 @@ class Episode:
         self.plans.append(poses)
         self.tracked_plans.append(tracked)
         self.step = last
+
+    def paths(self) -> tuple[Array, Array | None]:
+        """The poses driven so far and those of the latest plan, in the world."""
+        driven = ego_poses(self.rollout)[0, : self.step + 1]
+        return driven, to_world(self.plans[-1], ego_poses(self.tracked_plans[-1])[0, 0]) if self.plans else None
 
     @functools.cached_property
     def _past(self) -> Array:

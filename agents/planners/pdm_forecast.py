@@ -19,12 +19,10 @@ def forecast(ego: Array, tracks: Tracks, step: int, steps: int) -> Tracks:
     """Tracks for steps 0 to `steps`, from what the first world shows at `step`. `ego` is an array of one state."""
     distances = np.empty(len(tracks.objects))
     _measure(ego, tracks, step, distances)
-    kinds = np.minimum(tracks.objects["kind"], _STATIC)
-    order = np.lexsort((distances, (kinds + 1) % len(_MOST_OF_KIND)))  # static objects first: the order breaks ties
-    rows = np.empty(len(order), np.int64)
-    rows = rows[: _choose(ego, tracks, step, order, distances, rows)]
+    order = np.lexsort((distances, np.minimum(tracks.objects["kind"], _STATIC)))
+    rows = order[: _keep_nearest(tracks.objects, distances, order)]
     result = Tracks(tracks.objects.take(rows), np.empty((1, len(rows), steps + 1), OBJECT_STATE))
-    _extrapolate(tracks, step, rows, result)
+    _extrapolate(ego, tracks, step, rows, result)
     return result
 
 
@@ -38,29 +36,28 @@ def _measure(ego: Array, tracks: Tracks, step: int, distances: Array) -> None:
 
 
 @kernel
-def _choose(ego: Array, tracks: Tracks, step: int, order: Array, distances: Array, rows: Array) -> int:
-    """The nearest of each kind, without those that already touch the ego."""
+def _keep_nearest(objects: Array, distances: Array, order: Array) -> int:
+    """Move the nearest of each kind to the front of `order`, which is sorted by kind and distance, and count them."""
     count, kind, taken = 0, -1, 0
     for row in order:
-        thing = tracks.objects[row]
-        if min(thing.kind, _STATIC) != kind:
-            kind, taken = min(thing.kind, _STATIC), 0
+        if min(objects[row].kind, _STATIC) != kind:
+            kind, taken = min(objects[row].kind, _STATIC), 0
         taken += 1
         if distances[row] <= _RANGE_M and taken <= _MOST_OF_KIND[kind]:
-            rows[count] = row
-            count += not touches(body(ego[0]), box(thing, tracks.states[0, row, step]))
+            order[count] = row
+            count += 1
     return count
 
 
 @kernel
-def _extrapolate(tracks: Tracks, step: int, rows: Array, result: Tracks) -> None:
+def _extrapolate(ego: Array, tracks: Tracks, step: int, rows: Array, result: Tracks) -> None:
     for index in range(len(rows)):
-        now = tracks.states[0, rows[index], step]
+        thing, now = result.objects[index], tracks.states[0, rows[index], step]
         speed = norm(now.vx, now.vy)
-        speed = result.objects[index].first_speed = 0.0 if math.isnan(speed) else speed
-        velocity = speed if now.vx * now.cos + now.vy * now.sin > 0.0 else -speed
+        thing.first_speed = 0.0 if math.isnan(speed) else speed
+        velocity = thing.first_speed if now.vx * now.cos + now.vy * now.sin > 0.0 else -thing.first_speed
+        is_clear = not touches(body(ego[0]), box(thing, now))  # what already touches the ego is ignored
         for later in range(result.states.shape[2]):
             result.states[0, index, later] = now
-            travel = velocity * (later - later % UPDATE_STEPS) * STEP_S
-            result.states[0, index, later].x += travel * now.cos
-            result.states[0, index, later].y += travel * now.sin
+            state, travel = result.states[0, index, later], velocity * (later - later % UPDATE_STEPS) * STEP_S
+            state.x, state.y, state.valid = now.x + travel * now.cos, now.y + travel * now.sin, is_clear

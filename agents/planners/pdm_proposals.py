@@ -4,10 +4,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+import shapely
 
 from simharness.agents.car_following import Driver, idm_acceleration
 from simharness.agents.planners.pdm_forecast import UPDATE_STEPS
-from simharness.scenarios.geometry import Rect, rect_distance, separation
+from simharness.scenarios.geometry import Rect, reach, rect_distance, separation
 from simharness.scenarios.kernels import Array, Record, kernel, rule
 from simharness.scenarios.paths import pose_at, project, segment_at
 from simharness.scenarios.polygons import Polygons, contains, crosses_outline, distance_within, edge_rect, edges_near
@@ -20,6 +21,7 @@ _STYLE = Driver(most_acceleration=1.5, most_braking=3.0, exponent=10)
 _CORRIDOR_S = 5.0  # at the speed limit
 _START_M = 1e-5  # NAVSIM samples no path before this
 _OUTSIDE = -math.inf  # the arc length of what is not in the corridor
+_EVERYWHERE = shapely.box(-1e9, -1e9, 1e9, 1e9)
 _FOLLOWER = np.dtype([(name, "f8") for name in ("arc", "speed", "leader_arc", "leader_speed")])
 
 
@@ -32,6 +34,7 @@ class Obstacles(NamedTuple):
 class _Room(NamedTuple):
     followers: Array  # one for each proposal
     arcs: Array  # where along the path each object is, then each red lane
+    ranks: Array  # [step, the same]: the lowest wins a tie
     leaf: Array  # one NODE
     pending: Array
 
@@ -40,13 +43,29 @@ def propose(path: Array, ego: Array, speed_limit: float, obstacles: Obstacles, p
     """Fill POSE [share, step]. `ego` is an array of one state."""
     arc = project(path, float(ego["x"][0]), float(ego["y"][0]))
     corridor = make_ribbon(path, *_corridor_ends(path, arc, arc + speed_limit * _CORRIDOR_S), WIDTH_M / 2, WIDTH_M / 2)
+    rows = len(obstacles.forecast.objects) + len(obstacles.red_lanes)
     room = _Room(
-        np.zeros(len(SPEED_SHARES), _FOLLOWER),
-        np.empty(len(obstacles.forecast.objects) + len(obstacles.red_lanes)),
+        np.empty(len(SPEED_SHARES), _FOLLOWER),
+        np.empty(rows),
+        np.zeros((poses.shape[1], rows), np.int64),
         np.empty(1, NODE),
         np.empty(MAX_PENDING, PENDING_PAIR),
     )
-    _drive(path, corridor, ego, arc, speed_limit, obstacles, room, poses)
+    if _drive(path, corridor, ego, arc, speed_limit, obstacles, room, poses):
+        _rank_as_indexed(obstacles, room.ranks)
+        _drive(path, corridor, ego, arc, speed_limit, obstacles, room, poses)
+
+
+def _rank_as_indexed(obstacles: Obstacles, ranks: Array) -> None:
+    """NAVSIM's oddity: of equally near leaders it takes the first that Shapely's index lists. Ties are rare."""
+    objects, lanes = obstacles.forecast.objects, obstacles.polygons.outlines[obstacles.red_lanes]
+    red = shapely.box(lanes["min_x"], lanes["min_y"], lanes["max_x"], lanes["max_y"])
+    for step in range(UPDATE_STEPS, len(ranks), UPDATE_STEPS):
+        states = obstacles.forecast.states[0, :, step]
+        outlines = Rect(states["x"], states["y"], states["cos"], states["sin"], objects["length"] / 2, objects["width"] / 2)
+        dx, dy = reach(outlines, 1.0, 0.0), reach(outlines, 0.0, 1.0)
+        shapes = np.concatenate([shapely.box(outlines.x - dx, outlines.y - dy, outlines.x + dx, outlines.y + dy), red])
+        ranks[step, shapely.STRtree(shapes).query(_EVERYWHERE)] = range(len(shapes))
 
 
 @kernel
@@ -61,15 +80,17 @@ def _corridor_ends(path: Array, start: float, end: float) -> tuple[float, float]
 @kernel
 def _drive(
     path: Array, corridor: Array, ego: Array, arc: float, limit: float, obstacles: Obstacles, room: _Room, poses: Array
-) -> None:
+) -> int:
+    """Returns how often two leaders were equally near."""
+    ties = 0
     _locate_red_lanes(path, corridor, ego[0], obstacles, room)
     for follower in room.followers:
         # NAVSIM's oddity: until the first look, the leader is at arc length 0, so all begin by braking.
-        follower.arc, follower.speed = arc, ego[0].vx
+        follower.arc, follower.speed, follower.leader_arc, follower.leader_speed = arc, ego[0].vx, 0.0, 0.0
     for step in range(poses.shape[1]):
         if step > 0 and step % UPDATE_STEPS == 0:
             _locate_objects(path, corridor, obstacles.forecast, step, room)
-            _choose_leaders(path, obstacles, step, room, poses)
+            ties += _choose_leaders(path, obstacles, step, room, poses)
         for index in range(len(SPEED_SHARES)):
             follower, pose = room.followers[index], poses[index, step]
             if step > 0:
@@ -78,6 +99,7 @@ def _drive(
                 follower.arc += follower.speed * STEP_S
                 follower.speed += acceleration * STEP_S
             pose.x, pose.y, pose.heading = pose_at(path, max(follower.arc, _START_M))
+    return ties
 
 
 @rule
@@ -106,38 +128,51 @@ def _locate_objects(path: Array, corridor: Array, forecast: Tracks, step: int, r
     for row in range(len(forecast.objects)):
         thing, state = forecast.objects[row], forecast.states[0, row, step]
         if step == UPDATE_STEPS or thing.first_speed > 0.0:
-            is_inside = _in_corridor(corridor, box(thing, state), room)
+            is_inside = state.valid and _in_corridor(corridor, box(thing, state), room)
             room.arcs[row] = project(path, state.x, state.y) if is_inside else _OUTSIDE
 
 
 @rule
-def _choose_leaders(path: Array, obstacles: Obstacles, step: int, room: _Room, poses: Array) -> None:
+def _choose_leaders(path: Array, obstacles: Obstacles, step: int, room: _Room, poses: Array) -> int:
+    ties = 0
     # NAVSIM's oddity: a proposal inherits the leader's speed, and the margin at the path's end, from the one before.
     leader_speed = margin = 0.0
     for index in range(len(room.followers)):
         follower, pose = room.followers[index], poses[index, step - 1]
         outline = body_at(pose.x, pose.y, math.cos(pose.heading), math.sin(pose.heading))
-        leader, gap = _nearest_ahead(outline, follower.arc, obstacles, step, room.arcs)
+        leader, gap, is_tied = _nearest_ahead(outline, follower.arc, obstacles, step, room)
+        ties += is_tied
         if gap == math.inf:
             gap, margin = path[len(path) - 1].arc - follower.arc, LENGTH_M / 2
         elif leader < len(obstacles.forecast.objects):
             heading = obstacles.forecast.states[0, leader, step].heading
             leader_speed = obstacles.forecast.objects[leader].first_speed * math.cos(heading - pose.heading)
         follower.leader_arc, follower.leader_speed = follower.arc + gap - margin, leader_speed
+    return ties
 
 
 @rule
-def _nearest_ahead(outline: Rect, arc: float, obstacles: Obstacles, step: int, arcs: Array) -> tuple[int, float]:
+def _nearest_ahead(outline: Rect, arc: float, obstacles: Obstacles, step: int, room: _Room) -> tuple[int, float, bool]:
     objects, states = obstacles.forecast.objects, obstacles.forecast.states[0]
-    leader, least = 0, math.inf
-    for row in range(len(arcs)):
-        if arcs[row] <= arc:
+    leader, least, is_tied = 0, math.inf, False
+    for row in range(len(room.arcs)):
+        if room.arcs[row] <= arc:
             continue
         if row < len(objects):
             other = box(objects[row], states[row, step])
-            gap = rect_distance(outline, other) if separation(outline, other) < least else math.inf
+            gap = rect_distance(outline, other) if separation(outline, other) <= least else math.inf
         else:
             gap = distance_within(obstacles.polygons, obstacles.red_lanes[row - len(objects)], outline, least)
-        if gap < least:
-            leader, least = row, gap
-    return leader, least
+        if gap <= least:
+            is_tied = gap == least and not _lead_alike(objects, leader, row)
+            if gap < least or room.ranks[step, row] < room.ranks[step, leader]:
+                leader, least = row, gap
+    return leader, least, is_tied
+
+
+@rule
+def _lead_alike(objects: Array, earlier: int, later: int) -> bool:
+    """Two lights, or two standing objects."""
+    if later >= len(objects):
+        return earlier >= len(objects)
+    return objects[earlier].first_speed == objects[later].first_speed == 0.0

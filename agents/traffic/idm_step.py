@@ -13,7 +13,7 @@ from simharness.agents.car_following import HEADWAY_S, Driver, idm_acceleration
 from simharness.scenarios.geometry import Rect, norm, touches
 from simharness.scenarios.kernels import Array, Record, inline_rule, kernel, rule, view_rule
 from simharness.scenarios.paths import pose_at
-from simharness.scenarios.ribbons import Stretch, gap_within, meet, node_rect, set_leaf, whole
+from simharness.scenarios.ribbons import Stretch, gap_within, meet, node_rect, set_leaf, whole, y_range
 from simharness.scenarios.tracks import Tracks, box, place
 from simharness.scenarios.vehicle import LENGTH_M, STEP_S, WIDTH_M, speed
 
@@ -143,9 +143,17 @@ def _find_leader(fleet: Fleet, motions: Array, boxes: Array, index: int, pending
             for own in (own_claim, own_box):
                 for others in (other_box, other_claim):
                     gap = min(gap, gap_within(own, others, min(gap, least), pending))
-            if gap < least:
+            # Of equally near claims, NAVSIM's spatial index finds the southernmost.
+            if gap < least or (gap == least and _northing(fleet, motions, boxes, other) < _northing(fleet, motions, boxes, leader)):
                 leader, least = other, gap
     return leader, least
+
+
+@rule
+def _northing(fleet: Fleet, motions: Array, boxes: Array, index: int) -> float:
+    low, high = y_range(whole(boxes[index : index + 1]))
+    claim_low, claim_high = y_range(_claim(fleet, motions, index)) if index < len(motions) else (low, high)
+    return (min(low, claim_low) + max(high, claim_high)) / 2
 
 
 @rule

@@ -123,7 +123,7 @@ def _log(
         traffic_frames=len(annotations),
         read_map=functools.partial(open_map, folders.maps, map_name),
         read_detections=functools.partial(_detections, annotations, path),
-        shots=lambda frame: _shots(cameras[frame], folders.images, path),
+        shots=functools.lru_cache(maxsize=8)(lambda frame: _shots(cameras[frame], folders.images, path)),
         synthetic=synthetic,
     )
 

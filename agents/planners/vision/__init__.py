@@ -1,0 +1,1 @@
+"""A planner that drives by the rendered strip alone."""

@@ -1,0 +1,78 @@
+"""The 2048x512 strip: three cameras, cropped, side by side, at half size. And the lens that they look through."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from simharness.scenarios.kernels import Array, Record, inline_rule
+from simharness.scenarios.rig import IMAGE_HEIGHT, IMAGE_WIDTH, Camera
+
+STRIP_WIDTH, STRIP_HEIGHT = 2048, 512
+STRIP_SHAPE = (STRIP_HEIGHT, STRIP_WIDTH, 3)
+SHRINK = 2
+TOP_CROP = (IMAGE_HEIGHT - SHRINK * STRIP_HEIGHT) // 2
+
+
+class Panel(NamedTuple):
+    """One camera's part of a strip."""
+
+    camera: str
+    column: int
+    width: int
+
+    @property
+    def side_crop(self) -> int:
+        return (IMAGE_WIDTH - SHRINK * self.width) // 2
+
+
+FRONT_PANELS = (Panel("CAM_L0", 0, 544), Panel("CAM_F0", 544, 960), Panel("CAM_R0", 1504, 544))
+
+
+class Lens(NamedTuple):
+    """OpenCV's camera model, in the pixels of one picture."""
+
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+    k1: float
+    k2: float
+    p1: float
+    p2: float
+    k3: float
+
+
+def panel_lens(camera: Camera, panel: Panel) -> Lens:
+    fx, _, cx, _, fy, cy, *_ = camera.intrinsics
+    centre_x, centre_y = (cx - panel.side_crop + 0.5) / SHRINK - 0.5, (cy - TOP_CROP + 0.5) / SHRINK - 0.5
+    return Lens(fx / SHRINK, fy / SHRINK, centre_x, centre_y, *camera.distortion)
+
+
+@inline_rule
+def to_pixel(lens: Lens, right: Record, down: Record) -> tuple[Record, Record]:
+    """Column and row of a ray's slopes. Takes numbers or arrays. It holds only for rays near the picture."""
+    squared = right * right + down * down
+    radial = 1 + squared * (lens.k1 + squared * (lens.k2 + squared * lens.k3))
+    x = right * radial + 2 * lens.p1 * right * down + lens.p2 * (squared + 2 * right * right)
+    y = down * radial + 2 * lens.p2 * right * down + lens.p1 * (squared + 2 * down * down)
+    return lens.fx * x + lens.cx, lens.fy * y + lens.cy
+
+
+def to_slopes(lens: Lens, column: Array, row: Array) -> tuple[Array, Array]:
+    """The inverse of `to_pixel`."""
+    right, down = (column - lens.cx) / lens.fx, (row - lens.cy) / lens.fy
+    for _ in range(20):
+        reached_column, reached_row = to_pixel(lens, right, down)
+        right, down = right + (column - reached_column) / lens.fx, down + (row - reached_row) / lens.fy
+    return right, down
+
+
+def field_of_view(lens: Lens, width: int, height: int) -> tuple[float, float, float, float]:
+    """The least and most slope to the right, then down, of any ray in a picture with a margin of a few pixels."""
+    columns, rows = np.meshgrid([-4.0, lens.cx, width + 4.0], [-4.0, lens.cy, height + 4.0])
+    right, down = to_slopes(lens, columns, rows)
+    bounds = float(right.min()), float(right.max()), float(down.min()), float(down.max())
+    if not all(map(math.isfinite, bounds)):
+        raise ValueError("its distortion cannot be inverted at the picture's border")
+    return bounds

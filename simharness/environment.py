@@ -1,0 +1,120 @@
+"""The Gymnasium environment `simharness/Drive-v0`."""
+
+from typing import Any, ClassVar
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from simharness.agents.plans import PLAN_POSES
+from simharness.agents.policy import Observation
+from simharness.cameras.sources import choose_source, with_cameras
+from simharness.course import CLOSED_LOOP_TRAFFIC, Rules, prepare_course
+from simharness.episode import Episode
+from simharness.scenarios.errors import SettingError
+from simharness.scenarios.kernels import Array
+from simharness.scenarios.opening import PathLike, open_scenes
+from simharness.scenarios.scene import UNKNOWN
+from simharness.scenarios.strip import STRIP_SHAPE
+from simharness.scenarios.vehicle import HISTORY_FRAMES, STEP_S
+from simharness.scoring import score_episode
+
+_PLAN_BOUNDS = np.tile(np.array([200.0, 200.0, np.pi], np.float32), (PLAN_POSES, 1))
+_EGO_BOUND = 1e6
+
+
+class DriveEnv(gymnasium.Env[Observation, Array]):
+    """Each step takes a plan and follows it for `replan_interval` seconds. The last step's reward is the EPDMS.
+
+    Args:
+        data, split, maps: As for `open_scenes`. By default the demo scenes.
+        traffic: "idm" or "log".
+        cameras: "rendered", "none", or with one decision "recorded". Generated scenes default to "rendered".
+        horizon: The episode's length in seconds.
+        replan_interval: Up to 4 s. Equal to the horizon, the episode is NAVSIM's single decision.
+        render_mode: "rgb_array" for a view from above.
+    """
+
+    metadata: ClassVar[dict[str, Any]] = {"render_modes": ["rgb_array"], "render_fps": 2}  # type: ignore[misc]
+
+    def __init__(
+        self,
+        data: PathLike | None = None,
+        split: PathLike | None = None,
+        maps: PathLike | None = None,
+        traffic: str = CLOSED_LOOP_TRAFFIC,
+        cameras: str | None = None,
+        horizon: float = 4.0,
+        replan_interval: float = 0.5,
+        render_mode: str | None = None,
+    ) -> None:
+        if render_mode not in (None, *self.metadata["render_modes"]):
+            raise SettingError(f"There is no render mode {render_mode!r}. Choose 'rgb_array' or None.")
+        self.render_mode = render_mode
+        self.rules = Rules.from_seconds(traffic, horizon, replan_interval)
+        self.scenes = open_scenes(data, split, maps)
+        self.cameras = choose_source(cameras, self.scenes.generated, self.rules.closed_loop)
+        self.action_space = spaces.Box(-_PLAN_BOUNDS, _PLAN_BOUNDS)
+        observed: dict[str, spaces.Space[Any]] = {
+            "ego": spaces.Box(-_EGO_BOUND, _EGO_BOUND, (HISTORY_FRAMES, 7), np.float32),
+            "command": spaces.Discrete(UNKNOWN + 1),
+        }
+        if self.cameras != "none":
+            observed["camera"] = spaces.Box(0, 255, STRIP_SHAPE, np.uint8)
+        self.observation_space = spaces.Dict(observed)
+        self._episode: Episode | None = None
+        self._tokens: list[str] = []
+
+    @property
+    def episode(self) -> Episode:
+        """The running episode. Its `world` is what a privileged policy takes."""
+        if self._episode is None:
+            raise gymnasium.error.ResetNeeded("Call reset() first.")
+        return self._episode
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observation, dict[str, Any]]:
+        """Start the scene `options["token"]`, or a random one whose log covers the horizon."""
+        super().reset(seed=seed)
+        if unknown := set(options or ()) - {"token"}:
+            raise SettingError(f"There is no reset option {unknown.pop()!r}; the only one is 'token'.")
+        scene = self.scenes[options["token"] if options else self._random_token()]
+        self._episode = Episode(prepare_course(scene, self.rules.for_scene(scene)))
+        return self._observe()
+
+    def step(self, action: Array) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        """On the last step, `info` also has `scores` and `infractions`."""
+        if self.episode.done:
+            raise gymnasium.error.ResetNeeded("The episode is over. Call reset().")
+        self.episode.advance(action)
+        obs, info = self._observe()
+        if not self.episode.done:
+            return obs, 0.0, False, False, info
+        scores = score_episode(self.episode)
+        info |= {"scores": scores.as_dict(), "infractions": scores.infractions()}
+        # The horizon is part of the task, not a cut-off: nothing follows that a learner should estimate.
+        return obs, info["scores"]["epdms"], True, False, info
+
+    def render(self) -> Array | None:  # type: ignore[override]
+        from simharness.cameras.birds_eye import birds_eye
+
+        return birds_eye(self.episode.world, *self.episode.paths()) if self.render_mode else None
+
+    def _random_token(self) -> str:
+        if not self._tokens:
+            self._tokens = [entry.token for entry in self.scenes.entries() if entry.future_steps >= self.rules.steps]
+        if not self._tokens:
+            raise SettingError(f"No log in {self.scenes.where} covers a horizon of {self.rules.steps * STEP_S:g} s.")
+        return self._tokens[self.np_random.integers(len(self._tokens))]
+
+    def _observe(self) -> tuple[Observation, dict[str, Any]]:
+        episode, scene = self.episode, self.episode.course.scene
+        info = {
+            "token": scene.token,
+            "time": round(episode.step * STEP_S, 1),
+            "loop": "closed" if self.rules.closed_loop else "one-stage",
+            "traffic": episode.course.rules.traffic,
+            "cameras": self.cameras,
+        }
+        return with_cameras(episode.observation(), self.cameras, scene, lambda: episode.world), info
