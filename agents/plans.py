@@ -21,7 +21,7 @@ _SHAPES = f"({PLAN_POSES}, 3) at {FRAME_S} s or ({PLAN_STEPS}, 3) at {STEP_S} s,
 def checked_plans(plans: Any) -> Array:
     """As float64 (N, poses, 3). One plan counts as a batch of one."""
     try:
-        given = np.asarray(plans)
+        given = np.asarray(plans.detach().cpu().double() if hasattr(plans, "detach") else plans)  # torch tensors
     except (TypeError, ValueError, RuntimeError) as error:
         raise PlanError(f"A plan must be an array of shape {_SHAPES}; this has no such shape: {error}") from error
     if given.dtype.kind not in "fiu":

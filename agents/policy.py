@@ -55,5 +55,9 @@ class Policy:
     __call__: Callable[..., Any]
     """(obs) -> plan: (8, 3) at 0.5 s or (40, 3) at 0.1 s; x forward, y left and heading, from the rear axle."""
 
+    batch: Callable[[list[Observation]], Any] | None = None
+    """(observations) -> plans. If a policy has it, it is given several scenes at once and may keep no state."""
+    batch_size = 16
+
     def reset(self) -> None:
         """Called before each scene."""

@@ -12,7 +12,7 @@ from simharness.scenarios.geometry import wrap_angle
 from simharness.scenarios.kernels import Array, inline_rule, rule
 from simharness.scenarios.vehicle import STEP_S
 
-# One step of a plan. `weight` and `target` are working room: the fit's data term is weight * value^2 - 2 * target * value.
+# One step of a plan. The last three are working room for a fit, whose data term is weight*value^2 - 2*target*value.
 PROFILE = np.dtype([(name, "f8") for name in ("speed", "curvature", "cos", "sin", "weight", "target", "value")])
 
 _SPEED_STIFFNESS = 1e-4 / STEP_S**4  # relative to a weight of 1 on each step's speed

@@ -39,15 +39,18 @@ _MESSAGES = {
 
 def infractions(findings: Array, scene: Scene, objects: Array) -> list[Infraction]:
     """For one rollout's FINDING [metric] and the OBJECT rows that it was scored against."""
-    found = []
-    for metric, finding in zip(METRICS, map(Finding._make, findings.tolist())):
-        if finding.value < 1:
-            subject = _subject(metric, finding.subject, scene, objects)
-            or_more = " or more" * (finding.measured >= MEASURED_UP_TO_M)
-            message = _MESSAGES[metric].format_map(finding._asdict() | {"subject": subject, "or_more": or_more})
-            time = None if metric == "ec" and finding.step == NONE else round(finding.step * STEP_S, 1)
-            found.append(Infraction(metric, finding.value, time, subject, finding.measured, finding.limit, message))
-    return found
+    return [
+        describe(metric, finding, _subject(metric, finding.subject, scene, objects))
+        for metric, finding in zip(METRICS, map(Finding._make, findings.tolist()))
+        if finding.value < 1
+    ]
+
+
+def describe(metric: str, finding: Finding, subject: str | None) -> Infraction:
+    or_more = " or more" * (finding.measured >= MEASURED_UP_TO_M)
+    message = _MESSAGES[metric].format_map(finding._asdict() | {"subject": subject, "or_more": or_more})
+    time = None if metric == "ec" and finding.step == NONE else round(finding.step * STEP_S, 1)
+    return Infraction(metric, finding.value, time, subject, finding.measured, finding.limit, message)
 
 
 def _subject(metric: str, index: int, scene: Scene, objects: Array) -> str | None:

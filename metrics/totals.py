@@ -13,7 +13,8 @@ from simharness.scenarios.errors import SettingError
 from simharness.scenarios.kernels import Array
 
 # NAVSIM's filter could forgive all but EC. It scores the human alone and without history, so EP and HC never fail.
-_FORGIVABLE = np.isin(METRICS, ("nc", "dac", "ddc", "tlc", "ttc", "lk"))
+FORGIVABLE = ("nc", "dac", "ddc", "tlc", "ttc", "lk")
+_IS_FORGIVABLE = np.isin(METRICS, FORGIVABLE)
 
 
 @dataclass(frozen=True)
@@ -81,4 +82,4 @@ PDMS = ScoreVersion(("nc", "dac"), {"ep": 5.0, "ttc": 5.0, "hc": 2.0}, scales_pr
 
 def human_filtered(values: Array, human: Array) -> Array:
     """The values, with 1 wherever the human scored exactly 0. A human's NaN forgives nothing."""
-    return np.where((human == 0) & _FORGIVABLE, 1.0, values)
+    return np.where((human == 0) & _IS_FORGIVABLE, 1.0, values)

@@ -1,5 +1,9 @@
 """Every error that simharness raises on purpose."""
 
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
 
 class SimharnessError(Exception):
     """A problem that the user can fix. The command line shows these without a traceback."""
@@ -30,3 +34,14 @@ class PolicyError(SimharnessError):
 
 class RunError(SimharnessError):
     """A run folder cannot be read or written."""
+
+
+@contextlib.contextmanager
+def expecting(path: Path, what: str) -> Iterator[None]:
+    """Blame the file when its content turns out to have another structure."""
+    try:
+        yield
+    except KeyError as error:
+        raise DataError(f"{path}: not {what}: it has no {error}.") from error
+    except (AttributeError, IndexError, TypeError, ValueError) as error:
+        raise DataError(f"{path}: not {what}: {error}.") from error

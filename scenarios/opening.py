@@ -4,8 +4,10 @@ import os
 from pathlib import Path
 
 from simharness.scenarios.errors import DataError
+from simharness.scenarios.generated.demo import DemoScenes
 from simharness.scenarios.navsim.data_set import navsim_sources
 from simharness.scenarios.navsim.split_files import find_split, read_split
+from simharness.scenarios.saved.folder import INDEX_FILE, saved_sources
 from simharness.scenarios.scene_set import SceneSet
 from simharness.scenarios.split import Split
 
@@ -22,20 +24,28 @@ def open_scenes(data: PathLike | None = None, split: PathLike | None = None, map
     """
     if data is None:
         if split is None:
-            from simharness.scenarios.generated.demo import DemoScenes
-
-            return SceneSet([DemoScenes()], Split(), "the demo scenes", generated=True)
+            return SceneSet([DemoScenes()], Split(), _origin(), generated=True)
         data, maps = os.environ.get("OPENSCENE_DATA_ROOT"), maps or os.environ.get("NUPLAN_MAPS_ROOT")
         if not data:
             raise DataError(f"The split {split} needs a data folder: give --data or set OPENSCENE_DATA_ROOT.")
     root = _absolute(data)
     if not root.is_dir():
         raise DataError(f"{root}: no such data folder.")
+    if (root / INDEX_FILE).is_file():
+        if split is not None:
+            raise DataError(f"{root} holds saved scenes, which bring their own split. Leave out --split.")
+        return SceneSet(*saved_sources(root), _origin(root), generated=True)
     if not maps:
         maps = root / "maps" if (root / "maps").is_dir() else os.environ.get("NUPLAN_MAPS_ROOT") or root / "maps"
-    selection = Split() if split is None else read_split(find_split(split, root))
-    where = str(root) if split is None else f"{root} (split {selection.name})"
-    return SceneSet(navsim_sources(root, _absolute(maps), selection), selection, where)
+    split_file = None if split is None else find_split(split, root).absolute()
+    selection = read_split(split_file) if split_file else Split()
+    return SceneSet(
+        navsim_sources(root, _absolute(maps), selection), selection, _origin(root, split_file, _absolute(maps))
+    )
+
+
+def _origin(data: Path | None = None, split: Path | None = None, maps: Path | None = None) -> dict[str, str | None]:
+    return {name: str(path) if path else None for name, path in {"data": data, "split": split, "maps": maps}.items()}
 
 
 def _absolute(path: PathLike) -> Path:

@@ -153,8 +153,17 @@ class Scene:
     def shot(self, camera: str) -> Shot:
         shots = self.log.shots(self.frame)
         if camera not in shots:
-            raise DataError(f"{self.log.source}: scene {self.token} has no calibration for {camera} in frame {self.frame}.")
+            raise DataError(
+                f"{self.log.source}: scene {self.token} has no calibration for {camera} in frame {self.frame}."
+            )
         return shots[camera]
+
+    def image(self, camera: str) -> Path:
+        """The recorded image's file, which exists."""
+        path = self.shot(camera).image
+        if path is None or not path.is_file():
+            raise DataError(f"Scene {self.token} has no image from {camera}{f': {path} is missing' if path else ''}.")
+        return path
 
     def past_states(self, at: Array, frame_times: Array) -> Array:
         """EGO_STATE at times within the history, whose frames are taken to lie at `frame_times`."""

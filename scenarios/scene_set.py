@@ -80,8 +80,12 @@ read_source = _RecentSources().read
 class SceneSet(Mapping[str, Scene]):
     """Scenes by token. A look-up reads sources until it finds the token; counting or listing reads them all."""
 
-    def __init__(self, sources: Sequence[Source], split: Split, where: str, generated: bool = False) -> None:
-        self.sources, self.split, self.where = sources, split, where
+    def __init__(
+        self, sources: Sequence[Source], split: Split, origin: Mapping[str, str | None], generated: bool = False
+    ) -> None:
+        self.sources, self.split = sources, split
+        self.origin = origin  # the arguments with which `open_scenes` gives these scenes again, from any folder
+        self.where = (origin["data"] or "the demo scenes") + (f" (split {split.name})" if origin["split"] else "")
         self.generated = generated  # such scenes have no recorded images, so their cameras are rendered
         self._found: dict[str, tuple[Entry, Source]] = {}
         self._scanned = 0

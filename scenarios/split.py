@@ -1,5 +1,7 @@
 """Which scenes belong to a benchmark, and how its two stages are linked."""
 
+import hashlib
+import json
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,6 +13,14 @@ class Group(NamedTuple):
 
     first_stage: tuple[str, str]
     second_stage: tuple[tuple[str, str], ...]
+
+    @property
+    def tokens(self) -> list[str]:
+        return [token for pair in (self.first_stage, *self.second_stage) for token in pair]
+
+    def branches(self) -> list[tuple[str, list[str]]]:
+        """Each first-stage scene with the scenes that follow it."""
+        return [(self.first_stage[side], [pair[side] for pair in self.second_stage]) for side in range(2)]
 
 
 @dataclass(frozen=True)
@@ -28,3 +38,6 @@ class Split:
     tokens: frozenset[str] | None = None
     synthetic_tokens: frozenset[str] | None = None
     groups: tuple[Group, ...] = ()
+
+    def digest(self) -> str:
+        return hashlib.sha256(json.dumps(vars(self), default=sorted).encode()).hexdigest()[:16]

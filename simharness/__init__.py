@@ -7,6 +7,7 @@ import gymnasium
 
 if TYPE_CHECKING:
     from simharness.agents.policy import NO_SENSORS, Policy, Sensors, World
+    from simharness.runs.evaluation import evaluate
     from simharness.scenarios.errors import SimharnessError
     from simharness.scenarios.opening import open_scenes
     from simharness.scenarios.scene import Scene
@@ -14,7 +15,18 @@ if TYPE_CHECKING:
     from simharness.scoring import score
 
 __version__ = "0.1.0"
-__all__ = ["NO_SENSORS", "Policy", "Scene", "Scores", "Sensors", "SimharnessError", "World", "open_scenes", "score"]
+__all__ = [
+    "NO_SENSORS",
+    "Policy",
+    "Scene",
+    "Scores",
+    "Sensors",
+    "SimharnessError",
+    "World",
+    "evaluate",
+    "open_scenes",
+    "score",
+]
 
 # Imported on first use, so that `import simharness` and `--help` do not wait for Numba.
 _HOMES = {
@@ -22,6 +34,7 @@ _HOMES = {
     "Scene": "scenarios.scene",
     "Scores": "scores",
     "SimharnessError": "scenarios.errors",
+    "evaluate": "runs.evaluation",
     "open_scenes": "scenarios.opening",
     "score": "scoring",
 }

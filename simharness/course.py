@@ -58,7 +58,9 @@ class Rules:
 
 def _steps(name: str, seconds: float, shortest: float, longest: float) -> int:
     if not (shortest <= seconds <= longest and math.isclose(seconds / STEP_S, round(seconds / STEP_S))):
-        raise SettingError(f"The {name} must be a multiple of {STEP_S} s from {shortest} to {longest:g} s, not {seconds}.")
+        raise SettingError(
+            f"The {name} must be a multiple of {STEP_S} s from {shortest} to {longest:g} s, not {seconds}."
+        )
     return round(seconds / STEP_S)
 
 

@@ -24,7 +24,6 @@ from simharness.scenarios.tracks import Tracks
 from simharness.scenarios.vehicle import EGO_STATE, PLAN_STEPS, STEP_S, STEPS_PER_FRAME, ego_poses
 from simharness.scores import Scores
 
-NO_ADJACENT_SCENE = f"no scored scene of the same log lies up to {ADJACENT_S} s before this one"
 HUMAN_DRIFT_LIMIT_M = 10.0
 _V1_STEPS = 10 * STEPS_PER_FRAME
 _PLANS_AT_ONCE = 256  # their working arrays stay in the processor's cache

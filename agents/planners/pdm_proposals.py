@@ -62,7 +62,9 @@ def _rank_as_indexed(obstacles: Obstacles, ranks: Array) -> None:
     red = shapely.box(lanes["min_x"], lanes["min_y"], lanes["max_x"], lanes["max_y"])
     for step in range(UPDATE_STEPS, len(ranks), UPDATE_STEPS):
         states = obstacles.forecast.states[0, :, step]
-        outlines = Rect(states["x"], states["y"], states["cos"], states["sin"], objects["length"] / 2, objects["width"] / 2)
+        outlines = Rect(
+            states["x"], states["y"], states["cos"], states["sin"], objects["length"] / 2, objects["width"] / 2
+        )
         dx, dy = reach(outlines, 1.0, 0.0), reach(outlines, 0.0, 1.0)
         shapes = np.concatenate([shapely.box(outlines.x - dx, outlines.y - dy, outlines.x + dx, outlines.y + dy), red])
         ranks[step, shapely.STRtree(shapes).query(_EVERYWHERE)] = range(len(shapes))

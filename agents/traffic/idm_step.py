@@ -144,7 +144,9 @@ def _find_leader(fleet: Fleet, motions: Array, boxes: Array, index: int, pending
                 for others in (other_box, other_claim):
                     gap = min(gap, gap_within(own, others, min(gap, least), pending))
             # Of equally near claims, NAVSIM's spatial index finds the southernmost.
-            if gap < least or (gap == least and _northing(fleet, motions, boxes, other) < _northing(fleet, motions, boxes, leader)):
+            if gap < least or (
+                gap == least and _northing(fleet, motions, boxes, other) < _northing(fleet, motions, boxes, leader)
+            ):
                 leader, least = other, gap
     return leader, least
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from simharness.scenarios.errors import DataError
+from simharness.scenarios.errors import DataError, expecting
 from simharness.scenarios.navsim.logs import (
     A_LOG,
     A_SYNTHETIC_SCENE,
@@ -14,7 +14,7 @@ from simharness.scenarios.navsim.logs import (
     log_from_synthetic_scene,
 )
 from simharness.scenarios.navsim.maps import map_file
-from simharness.scenarios.navsim.pickles import expecting, load_pickle
+from simharness.scenarios.navsim.pickles import load_pickle
 from simharness.scenarios.scene import Scene
 from simharness.scenarios.scene_set import Content, Source
 from simharness.scenarios.split import Split

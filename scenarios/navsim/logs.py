@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simharness.scenarios.errors import DataError
+from simharness.scenarios.errors import DataError, expecting
 from simharness.scenarios.geometry import to_frame, wrap_angle
 from simharness.scenarios.kernels import Array, frozen
 from simharness.scenarios.navsim.maps import open_map
-from simharness.scenarios.navsim.pickles import expecting
 from simharness.scenarios.rig import Camera
 from simharness.scenarios.scene import Detections, Log, Shot
 from simharness.scenarios.tracks import DETECTION, Kind

@@ -10,9 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import shapely
 
-from simharness.scenarios.errors import DataError
+from simharness.scenarios.errors import DataError, expecting
 from simharness.scenarios.kernels import Array
-from simharness.scenarios.navsim.pickles import expecting
 from simharness.scenarios.road_map import Block, Lane, RoadMap, Scenery
 
 _INDEX_FILE = "nuplan-maps-v1.0.json"

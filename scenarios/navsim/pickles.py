@@ -2,9 +2,7 @@
 
 import codecs
 import collections
-import contextlib
 import pickle
-from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -81,14 +79,3 @@ def load_pickle(path: Path) -> Any:
         raise DataError(f"{path}: {error.strerror}.") from error
     except Exception as error:  # damaged pickles raise almost anything
         raise DataError(f"{path}: cannot be loaded: {error or type(error).__name__}.") from error
-
-
-@contextlib.contextmanager
-def expecting(path: Path, what: str) -> Iterator[None]:
-    """Blame the file when its content turns out to have another structure."""
-    try:
-        yield
-    except KeyError as error:
-        raise DataError(f"{path}: not {what}: it has no {error}.") from error
-    except (AttributeError, IndexError, TypeError, ValueError) as error:
-        raise DataError(f"{path}: not {what}: {error}.") from error

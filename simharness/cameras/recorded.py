@@ -11,26 +11,14 @@ from simharness.scenarios.rig import IMAGE_HEIGHT, IMAGE_WIDTH
 from simharness.scenarios.scene import Scene
 from simharness.scenarios.strip import FRONT_PANELS, STRIP_HEIGHT, STRIP_SHAPE, TOP_CROP
 
-USE_RENDERED = 'To draw the frames instead, use --cameras rendered (in Python, cameras="rendered").'
-
-
-def image_path(scene: Scene, camera: str) -> Path:
-    """The recorded image, which exists."""
-    path = scene.shot(camera).image
-    if path is None or not path.is_file():
-        raise DataError(f"Scene {scene.token} has no image from {camera}{f': {path} is missing' if path else ''}.")
-    return path
-
 
 def recorded_strip(scene: Scene) -> Array:
     """Crop, join and halve, as SimScale and GTRS do. Halving each part first gives the same bits."""
     strip = np.empty(STRIP_SHAPE, np.uint8)
     for panel in FRONT_PANELS:
-        try:
-            path = image_path(scene, panel.camera)
-        except DataError as error:
-            raise DataError(f"{error} {USE_RENDERED}") from error
-        cropped = _decode(path)[TOP_CROP:-TOP_CROP, panel.side_crop : IMAGE_WIDTH - panel.side_crop]
+        cropped = _decode(scene.image(panel.camera))[
+            TOP_CROP:-TOP_CROP, panel.side_crop : IMAGE_WIDTH - panel.side_crop
+        ]
         halved = cv2.resize(cropped, (panel.width, STRIP_HEIGHT))
         strip[:, panel.column : panel.column + panel.width] = cv2.cvtColor(halved, cv2.COLOR_BGR2RGB)
     return strip

@@ -24,7 +24,9 @@ def rendered_strip(world: World) -> Array:
     try:
         strip = _backdrop(cameras).copy()
     except ValueError as error:
-        raise DataError(f"{world.scene.log.source}: scene {world.scene.token}: a camera is unusable: {error}.") from error
+        raise DataError(
+            f"{world.scene.log.source}: scene {world.scene.token}: a camera is unusable: {error}."
+        ) from error
     views = [_viewpoint(camera, panel, world.pose) for camera, panel in zip(cameras, FRONT_PANELS)]
     layers = ground_near(world.scene.map, *world.pose[:2]), solids(world, views[1].position)
     for panel, view in zip(FRONT_PANELS, views):
@@ -56,7 +58,9 @@ def _backdrop(cameras: tuple[Camera, ...]) -> Array:
     angles = np.linspace(0, math.tau, 90, endpoint=False)
     circle = np.column_stack([np.cos(angles), np.sin(angles)])
     colours = np.linspace(appearance.FAR_GRASS, appearance.GRASS, len(_HAZE_RADII_M)).round().tolist()
-    discs = pack_fills([(colour, circle * radius, np.array([len(circle)])) for colour, radius in zip(colours, _HAZE_RADII_M)])
+    discs = pack_fills(
+        [(colour, circle * radius, np.array([len(circle)])) for colour, radius in zip(colours, _HAZE_RADII_M)]
+    )
     for camera, panel in zip(cameras, FRONT_PANELS):
         paint_shapes(strip[:, panel.column : panel.column + panel.width], discs, _viewpoint(camera, panel, np.zeros(3)))
     return frozen(strip)

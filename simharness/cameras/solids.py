@@ -75,7 +75,10 @@ def _boxes(world: World, eye: Array) -> _Faces:
     states, objects = states[seen], world.tracks.objects[seen]
     sizes = np.column_stack([objects["length"] / 2, objects["width"] / 2, objects["height"]])
     local_eye = np.column_stack(
-        [*to_frame(eye[0] - states["x"], eye[1] - states["y"], states["cos"], states["sin"]), np.full(len(sizes), eye[2])]
+        [
+            *to_frame(eye[0] - states["x"], eye[1] - states["y"], states["cos"], states["sin"]),
+            np.full(len(sizes), eye[2]),
+        ]
     )
     faces_eye = ((local_eye[:, None] - sizes[:, None] * _CORNERS[:, 0]) * _NORMALS).sum(axis=2) > 0
     thing, patch = np.nonzero(faces_eye & (~_IS_DETAIL | (objects["kind"] == Kind.VEHICLE)[:, None]))

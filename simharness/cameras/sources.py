@@ -3,10 +3,11 @@
 from collections.abc import Callable
 
 from simharness.agents.policy import Observation, World
-from simharness.scenarios.errors import SettingError
+from simharness.scenarios.errors import DataError, SettingError
 from simharness.scenarios.scene import Scene
 
 SOURCES = ("recorded", "rendered", "none")
+USE_RENDERED = 'To draw the frames instead, use --cameras rendered (in Python, cameras="rendered").'
 
 
 def choose_source(asked: str | None, generated: bool, closed_loop: bool) -> str:
@@ -27,7 +28,10 @@ def with_cameras(obs: Observation, source: str, scene: Scene, world: Callable[[]
     if source == "recorded":
         from simharness.cameras.recorded import recorded_strip
 
-        return {"camera": recorded_strip(scene), **obs}
+        try:
+            return {"camera": recorded_strip(scene), **obs}
+        except DataError as error:
+            raise DataError(f"{error} {USE_RENDERED}") from error
     if source == "rendered":
         from simharness.cameras.rendered import rendered_strip
 

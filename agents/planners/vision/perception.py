@@ -6,19 +6,16 @@ import cv2
 import numpy as np
 
 from simharness.agents.planners.vision.calibration import (
-    ASIDE_M,
-    BEHIND_M,
-    CELL_M,
     COLUMN_STEP,
     MAP_SHAPE,
     Calibration,
 )
 from simharness.scenarios.appearance import RED_LAMP_HEIGHT_M
-from simharness.scenarios.geometry import to_local
 from simharness.scenarios.kernels import Array
 from simharness.scenarios.strip import FRONT_PANELS
 
 UNSEEN, ROAD, LINE, OFF_ROAD = range(4)  # the cells of a ground map
+VEHICLE, PERSON, OBSTACLE = range(3)
 _GREEN_LAMP_HEIGHT_M = RED_LAMP_HEIGHT_M - 0.84
 _SKY_ROWS = 250
 _FARTHEST_M = 70.0
@@ -30,7 +27,7 @@ class Sighting(NamedTuple):
 
     ground: Array  # uint8, of MAP_SHAPE
     feet: Array  # (n, 2): points where objects meet the ground
-    is_vehicle: Array  # for each of those
+    kinds: Array  # for each of those: VEHICLE, PERSON or OBSTACLE
     lights: Array  # (n, 3): x, y and whether it is red
 
 
@@ -38,27 +35,14 @@ def perceive(strip: Array, calibration: Calibration) -> Sighting:
     return Sighting(_ground(strip, calibration), *_feet(strip, calibration), _lights(strip, calibration))
 
 
-def remembered(ground: Array, earlier: Array, earlier_pose: Array) -> Array:
-    """A ground map whose unseen cells are filled from one that was made at `earlier_pose`."""
-    corners = np.array([[0, 0], [MAP_SHAPE[1], 0], [0, MAP_SHAPE[0]]], np.float32)  # column, row
-    offset = np.array([BEHIND_M, ASIDE_M])
-    then = to_local(np.column_stack([corners[:, ::-1] * CELL_M - offset, np.zeros(3)]), earlier_pose)
-    warp = cv2.getAffineTransform(((then[:, :2] + offset) / CELL_M)[:, ::-1].astype(np.float32), corners)
-    return np.where(ground == UNSEEN, cv2.warpAffine(earlier, warp, MAP_SHAPE[::-1], flags=cv2.INTER_NEAREST), ground)
-
-
 def _channels(picture: Array) -> list[Array]:
     return [channel.astype(np.int16) for channel in cv2.split(picture)]
-
-
-def _is_tyre(red: Array, green: Array, blue: Array) -> Array:
-    return (red < 48) & (green < 48)
 
 
 def _is_object(red: Array, green: Array, blue: Array) -> Array:
     """Dark, or of a strong colour other than green."""
     most, least = np.maximum(red, blue), np.minimum(np.minimum(red, green), blue)
-    return _is_tyre(red, green, blue) | ((most > green) & (10 * least < 6 * most))
+    return ((red < 48) & (green < 48)) | ((most > green) & (10 * least < 6 * most))
 
 
 def _ground(strip: Array, calibration: Calibration) -> Array:
@@ -77,10 +61,11 @@ def _feet(strip: Array, calibration: Calibration) -> tuple[Array, Array]:
     rows, columns = np.nonzero(is_foot[1:] & solid[:-4])
     rays, origins = calibration.rays[rows + 1 + _SKY_ROWS, columns], calibration.origins[columns]
     reach = origins[:, 2] / np.maximum(-rays[:, 2], 1e-6) - _BLIND_M * (rows + 2 == len(is_foot))
-    # Tyres show at some of a vehicle's feet, and tell it from things that never move fast.
-    near_tyre = cv2.dilate((_is_tyre(*colours) & solid[:-3]).view(np.uint8), np.ones((9, 15), np.uint8))
+    red, green, blue = (colour[rows, columns] for colour in colours)
+    is_orange, is_pink = (red > 2 * blue) & (10 * green > 13 * blue), (red > 2 * green) & (10 * blue > 17 * green)
     near = reach < _FARTHEST_M
-    return (origins + reach[:, None] * rays)[near, :2], near_tyre[rows, columns][near] > 0
+    kinds = np.select([is_orange, is_pink & (red > blue)], [OBSTACLE, PERSON], VEHICLE)
+    return (origins + reach[:, None] * rays)[near, :2], kinds[near]
 
 
 def _lights(strip: Array, calibration: Calibration) -> Array:

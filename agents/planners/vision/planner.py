@@ -1,12 +1,14 @@
 """`vision`: sees the road in the strip, picks a path, and sets its speed by what stands or drives on it."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from simharness.agents.car_following import Driver, idm_acceleration
 from simharness.agents.planners.vision.calibration import Calibration, calibrate
-from simharness.agents.planners.vision.perception import Sighting, perceive, remembered
+from simharness.agents.planners.vision.memory import moved, where_people_walk, with_blind_spots_filled
+from simharness.agents.planners.vision.perception import VEHICLE, Sighting, perceive
 from simharness.agents.planners.vision.steering import ARCS_M, choose_path
 from simharness.agents.policy import Observation, Policy
 from simharness.scenarios.appearance import LIGHT_BEYOND_LINE_M, LIGHT_SPACING_M
@@ -15,58 +17,66 @@ from simharness.scenarios.kernels import Array
 from simharness.scenarios.scene import LEFT, RIGHT
 from simharness.scenarios.vehicle import AXLE_TO_CENTRE_M, FRAME_S, LENGTH_M, PLAN_STEPS, STEP_S, WIDTH_M
 
-_STYLE = Driver(most_acceleration=1.5, most_braking=3.6, exponent=4)
+_STYLE = Driver(most_acceleration=1.0, most_braking=3.6, exponent=4)
 _CRUISE_MPS = 11.0
-_CORNERING_MPS2 = 2.5
+_CORNERING_MPS2 = 1.5
 _MOST_JERK_MPS3 = 4.0
 _NOSE_M = AXLE_TO_CENTRE_M + LENGTH_M / 2
-_CORRIDOR_M = WIDTH_M / 2 + 0.15
+_CORRIDOR_M = WIDTH_M / 2 + 0.25
 _SAME_LANE_M = 2.2
+_STOP_SHORT_M = 1.5  # the tracker overshoots a stop
+_TURN_SEEN_M, _CROSSING_RAD, _BERTH_M = 20, 0.7, 1.2
+_FIRST_GUESS = 0.6  # a new leader's speed, as a share of the ego's
+
+
+class _Memory(NamedTuple):
+    motion: Array  # the ego's velocity and acceleration, by which the next observation is known to follow on
+    seen: Sighting
+    gap: float  # to the leader
 
 
 class Vision(Policy):
-    """Made for rendered frames, whose colours it knows. It remembers the ground and its leader from frame to frame."""
+    """Made for rendered frames, whose colours it knows. It remembers what it saw one frame ago."""
 
     def __init__(self) -> None:
         self.reset()
 
     def reset(self) -> None:
         self._calibration: Calibration | None = None
-        self._last: tuple[Array, Array, float] | None = None  # the ego's motion, the ground, the distance to the leader
+        self._memory: _Memory | None = None
 
     def __call__(self, obs: Observation) -> Array:
-        ego = obs["ego"].astype(np.float64)
-        speed = max(ego[-1, 3], 0.0)
-        travelled = math.hypot(*ego[-2, :2])
-        # The last call is of use only if it was made one frame ago.
-        last = self._last if self._last and np.array_equal(self._last[0], ego[-2, 3:]) else None
-        if last is None or self._calibration is None:
+        ego, command = obs["ego"].astype(np.float64), int(obs["command"])
+        speed, travelled = max(ego[-1, 3], 0.0), math.hypot(*ego[-2, :2])
+        memory = self._memory if self._memory and np.array_equal(self._memory.motion, ego[-2, 3:]) else None
+        if memory is None or self._calibration is None:
             self._calibration = calibrate(obs["camera"])
-        seen = perceive(obs["camera"], self._calibration)
-        ground = remembered(seen.ground, last[1], ego[-2, :3]) if last else seen.ground
+        seen, walking = perceive(obs["camera"], self._calibration), np.zeros((0, 2))
+        if memory:
+            earlier = moved(memory.seen, ego[-2, :3])
+            seen, walking = with_blind_spots_filled(seen, earlier), where_people_walk(seen, earlier)
 
-        bend = -ego[-2, 2] / max(travelled, 0.5)
-        path = choose_path(ground, seen.feet[~seen.is_vehicle], int(obs["command"]), bend, speed)
-        gap, is_vehicle = _leader(path, seen)
-        leader_speed = 0.0
-        if is_vehicle:
-            measured = (gap - last[2] + travelled) / FRAME_S if last else math.nan
-            leader_speed = max(measured, 0.0) if -3 < measured < speed + 8 else 0.6 * speed
-        self._last = ego[-1, 3:], ground, gap
+        path = choose_path(seen.ground, command, -ego[-2, 2] / max(travelled, 0.5), speed)
+        # Traffic that is met while turning across a road may come from any side, so it is given a wide berth.
+        is_crossing = abs(path[_TURN_SEEN_M, 2]) > _CROSSING_RAD
+        gap = _gap(path, seen.feet[seen.kinds == VEHICLE], _BERTH_M * is_crossing)
+        leader_speed = 0.0 if is_crossing else _FIRST_GUESS * speed
+        if memory and -3 < (measured := (gap - memory.gap + travelled) / FRAME_S) < speed + 8:
+            leader_speed = max(measured, 0.0)
+        self._memory = _Memory(ego[-1, 3:], seen, gap)
 
-        stop = _red_light(seen.lights, path, int(obs["command"]), speed)
+        in_way = _gap(path, np.vstack([seen.feet[seen.kinds != VEHICLE], walking]))
+        stop = min(in_way - _STOP_SHORT_M, _red_light(seen.lights, path, command, speed))
         arcs = _drive(path, speed, ego[-1, 5], [(gap, leader_speed), (stop, 0.0)])
         return np.column_stack([np.interp(arcs, ARCS_M, path[:, column]) for column in range(3)])
 
 
-def _leader(path: Array, seen: Sighting) -> tuple[float, bool]:
-    """The distance from the nose to the first object in the way, and whether that is a vehicle."""
-    arcs, aside = _along(path, seen.feet)
-    in_way = np.flatnonzero((np.abs(aside) < _CORRIDOR_M) & (arcs > _NOSE_M - 1))
-    if len(in_way) == 0:
-        return math.inf, False
-    first = in_way[arcs[in_way].argmin()]
-    return arcs[first] - _NOSE_M, bool(seen.is_vehicle[first])
+def _gap(path: Array, points: Array, berth: float = 0.0) -> float:
+    """The distance from the nose to the first point in the way."""
+    arcs, aside = _along(path, points)
+    return (
+        float(arcs.min(initial=math.inf, where=(np.abs(aside) < _CORRIDOR_M + berth) & (arcs > _NOSE_M - 1))) - _NOSE_M
+    )
 
 
 def _along(path: Array, points: Array) -> tuple[Array, Array]:
@@ -99,7 +109,9 @@ def _drive(path: Array, speed: float, acceleration: float, leaders: list[tuple[f
     """The arc length at each step, behind leaders that each have a gap and a constant speed."""
     bends = np.abs(np.gradient(path[:, 2], ARCS_M)) + 1e-4
     limits = np.minimum(np.sqrt(_CORNERING_MPS2 / bends), max(_CRUISE_MPS, speed))
-    limits = np.sqrt(np.minimum.accumulate((limits**2 + 2 * ARCS_M)[::-1])[::-1] - 2 * ARCS_M)  # brake in time, at 1 m/s2
+    limits = np.sqrt(
+        np.minimum.accumulate((limits**2 + 2 * ARCS_M)[::-1])[::-1] - 2 * ARCS_M
+    )  # brake in time, at 1 m/s2
     arc, arcs = 0.0, []
     for step in range(PLAN_STEPS):
         limit = limits[min(int(arc), len(limits) - 1)]

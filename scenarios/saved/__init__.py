@@ -1,0 +1,1 @@
+"""simharness's own format for scenes, which holds their maps too."""

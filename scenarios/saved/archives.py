@@ -1,0 +1,140 @@
+"""Logs and maps as NumPy archives: plain arrays and one JSON text, never a pickle."""
+
+import functools
+import json
+import zipfile
+import zlib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+from numpy.lib import recfunctions
+
+from simharness.scenarios.errors import DataError, expecting
+from simharness.scenarios.files import replacing
+from simharness.scenarios.kernels import Array, frozen
+from simharness.scenarios.rig import Camera
+from simharness.scenarios.road_map import Block, Lane, RoadMap, Scenery
+from simharness.scenarios.scene import Detections, Log, Shot
+from simharness.scenarios.tracks import DETECTION, Kind
+from simharness.scenarios.vehicle import ego_states, ego_values
+
+
+def _write(path: Path, about: Any, **arrays: Any) -> None:
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        np.savez_compressed(file, about=np.frombuffer(json.dumps(about).encode(), np.uint8), **arrays)
+
+
+def _read(path: Path) -> tuple[Any, dict[str, Array]]:
+    try:
+        with path.open("rb") as file, np.load(file) as archive:
+            arrays = dict(archive)
+        return json.loads(arrays["about"].tobytes()), arrays
+    except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+        raise DataError(f"{path} cannot be read: {error}") from error
+
+
+def write_logs(path: Path, logs: Sequence[Log]) -> None:
+    """Each keeps the calibration of its last frame, and no images."""
+    about, arrays = [], {}
+    for index, log in enumerate(logs):
+        rows, frame_starts, track_ids = log.detections
+        about.append(
+            {
+                "name": log.name,
+                "map": log.map_name,
+                "synthetic": log.synthetic,
+                "tokens": list(log.tokens),
+                "times_us": log.times_us.tolist(),
+                "commands": list(log.commands),
+                "routes": [list(map(str, route)) for route in log.routes],
+                "lights": [[(str(lane), bool(red)) for lane, red in frame] for frame in log.lights],
+                "cameras": {name: shot.camera for name, shot in log.shots(len(log.tokens) - 1).items()},
+                "track_ids": list(track_ids),
+                "frame_starts": frame_starts.tolist(),
+            }
+        )
+        arrays[f"ego_{index}"], arrays[f"detections_{index}"] = ego_values(log.ego), rows
+    _write(path, about, **arrays)
+
+
+def read_logs(path: Path, open_map: Callable[[str], RoadMap]) -> list[Log]:
+    about, arrays = _read(path)
+    with expecting(path, "a file of saved scenes"):
+        return [
+            _log(path, log, arrays[f"ego_{index}"], arrays[f"detections_{index}"], open_map)
+            for index, log in enumerate(about)
+        ]
+
+
+def _log(path: Path, about: Any, ego: Array, rows: Array, open_map: Callable[[str], RoadMap]) -> Log:
+    rows, starts = recfunctions.require_fields(rows, DETECTION), np.array(about["frame_starts"], np.int64)
+    # Kernels do not check their indices.
+    in_range = np.isin(rows["track"], range(len(about["track_ids"]))) & np.isin(rows["kind"], list(Kind))
+    if not (in_range.all() and (np.diff([0, *starts, len(rows)]) >= 0).all()):
+        raise ValueError("its detections do not fit its frames and tracks")
+    detections = Detections(frozen(rows), frozen(starts), about["track_ids"])
+    shots = {name: Shot(Camera(*map(tuple, camera)), None) for name, camera in about["cameras"].items()}
+    return Log(
+        name=about["name"],
+        source=str(path),
+        map_name=about["map"],
+        tokens=about["tokens"],
+        times_us=frozen(np.array(about["times_us"], np.int64)),
+        ego=frozen(ego_states(ego)),
+        commands=about["commands"],
+        routes=about["routes"],
+        lights=about["lights"],
+        traffic_frames=len(starts) - 1,
+        read_map=functools.partial(open_map, about["map"]),
+        read_detections=lambda: detections,
+        shots=lambda frame: shots,
+        synthetic=about["synthetic"],
+    )
+
+
+def write_map(path: Path, road_map: RoadMap) -> None:
+    layers = {
+        "lanes": [lane.shape for lane in road_map.lanes],
+        "baselines": [shapely.LineString(lane.baseline) for lane in road_map.lanes],
+        "blocks": [block.shape for block in road_map.blocks],
+        "junctions": road_map.junctions,
+        "car_parks": road_map.car_parks,
+        **road_map.read_scenery()._asdict(),
+    }
+    about = {
+        "name": road_map.name,
+        "lanes": [
+            (lane.id, lane.is_connector, lane.block, lane.successors, lane.speed_limit) for lane in road_map.lanes
+        ],
+        "blocks": [(block.id, block.is_connector, block.successors, block.predecessors) for block in road_map.blocks],
+    }
+    wkb = {name: shapely.GeometryCollection(list(shapes)).wkb for name, shapes in layers.items()}
+    _write(path, about, **{name: np.frombuffer(content, np.uint8) for name, content in wkb.items()})
+
+
+@functools.lru_cache(maxsize=8)
+def read_map(path: Path, _stamp: object) -> RoadMap:
+    about, arrays = _read(path)
+
+    def layer(name: str) -> list[shapely.Geometry]:
+        with expecting(path, "a saved map"):
+            return list(shapely.from_wkb(arrays[name].tobytes(), on_invalid="ignore").geoms)
+
+    with expecting(path, "a saved map"):
+        lanes = [
+            Lane(name, is_connector, block, tuple(successors), limit, shape, shapely.get_coordinates(line))
+            for (name, is_connector, block, successors, limit), shape, line in zip(
+                about["lanes"], layer("lanes"), layer("baselines"), strict=True
+            )
+        ]
+        blocks = [
+            Block(name, is_connector, tuple(successors), tuple(predecessors), shape)
+            for (name, is_connector, successors, predecessors), shape in zip(
+                about["blocks"], layer("blocks"), strict=True
+            )
+        ]
+        areas = layer("junctions"), layer("car_parks")
+        return RoadMap(about["name"], lanes, blocks, *areas, lambda: Scenery(*map(layer, Scenery._fields)))

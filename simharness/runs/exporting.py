@@ -1,0 +1,29 @@
+"""`simharness export`: a run's plans as a submission for NAVSIM's leaderboards."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from simharness.runs import store
+from simharness.runs.tables import first_plans
+from simharness.scenarios.errors import RunError
+from simharness.scenarios.files import replacing
+from simharness.scenarios.navsim.submissions import submission_bytes
+
+
+def export_submission(run: Path, path: Path, about: Mapping[str, str]) -> int:
+    """Returns the number of plans. `about` holds the team's details under the devkit's keys."""
+    summary, scenes = store.read_finished(run)
+    if summary["protocol"] == "closed-loop":
+        raise RunError(f"{run} is a closed-loop run; a submission holds one plan a scene.")
+    rows = scenes.select(["token", "synthetic", "failed"]).to_pylist()
+    if failed := [row["token"] for row in rows if row["failed"]]:
+        raise RunError(f"{run}: {len(failed)} scenes failed, such as {failed[0]}, and a submission needs every plan.")
+    if path.exists():
+        raise RunError(f"{path} exists. Choose another --out.")
+    plans = first_plans(scenes)
+    first, second = (
+        {r["token"]: plans[r["token"]] for r in rows if r["synthetic"] == stage} for stage in (False, True)
+    )
+    with replacing(path) as temporary:
+        temporary.write_bytes(submission_bytes(about, first, second))
+    return len(plans)

@@ -1,0 +1,153 @@
+"""Runs a task over items: in this process, in worker processes, or on a Ray cluster."""
+
+import contextlib
+import multiprocessing
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from multiprocessing.connection import Connection, wait
+from typing import Any, Protocol, cast
+
+from simharness.scenarios.errors import RunError, SettingError, SimharnessError
+
+
+class Request(Protocol):
+    @property
+    def is_continued(self) -> bool:
+        """Whether the host is to serve nobody else before this worker's next message."""
+
+
+Host = Callable[[Any], Any]  # answers requests, always in the main process
+Task = Callable[[Any, Host | None], Iterator[Any]]
+
+
+class Pool(Protocol):
+    @property
+    def size(self) -> int: ...
+
+    def stream(self, task: Task, items: Sequence[Any], host: Host | None = None) -> Iterator[Any]:
+        """All that the task yields, in any order."""
+
+    def close(self) -> None: ...
+
+
+def local_pool(size: int | None) -> Pool:
+    """By default, as many workers as this process may use cores."""
+    size = size or (len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1)
+    return ProcessPool(size) if size > 1 else InlinePool()
+
+
+class InlinePool:
+    size = 1
+
+    def stream(self, task: Task, items: Sequence[Any], host: Host | None = None) -> Iterator[Any]:
+        for item in items:
+            yield from task(item, host)
+
+    def close(self) -> None:
+        pass
+
+
+class ProcessPool:
+    """Unlike the standard pools, it streams results and lets a task call back into the main process."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._workers: dict[Connection, Any] = {}
+
+    def stream(self, task: Task, items: Sequence[Any], host: Host | None = None) -> Iterator[Any]:
+        self._grow(min(self.size, len(items)))
+        waiting, busy = list(reversed(items)), list[Connection]()
+        idle, served = list(self._workers), None
+        while waiting or busy:
+            try:
+                while waiting and idle:
+                    busy.append(worker := idle.pop())
+                    worker.send((task, waiting.pop(), host is not None))
+                worker = cast(Connection, wait([served] if served else busy)[0])
+                (kind, content), served = worker.recv(), None
+                busy.remove(worker)  # and back in at the end, so that each gets its turn
+                (idle if kind == "done" else busy).append(worker)
+                if kind == "request":
+                    worker.send(cast(Host, host)(content))
+                    served = worker if content.is_continued else None
+            except (EOFError, ConnectionError) as error:
+                self._workers[worker].join(5)
+                raise RunError(
+                    f"A worker died with exit code {self._workers[worker].exitcode}; -9 often means a lack of memory. "
+                    "Finished scenes are kept, and the same command resumes."
+                ) from error
+            if kind == "error":
+                raise content
+            if kind == "result":
+                yield content
+
+    def close(self) -> None:
+        for connection, process in self._workers.items():
+            process.kill()
+            process.join()
+            connection.close()
+
+    def _grow(self, size: int) -> None:
+        context = multiprocessing.get_context("spawn")  # a fork would inherit the policy's threads and the run's lock
+        while len(self._workers) < size:
+            ours, theirs = context.Pipe()
+            process = context.Process(target=_work, args=(theirs,))
+            process.start()
+            theirs.close()
+            self._workers[ours] = process
+
+
+def _work(main: Connection) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the main process answers Ctrl-C
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+
+    def ask(request: Request) -> Any:
+        main.send(("request", request))
+        return main.recv()
+
+    with contextlib.suppress(EOFError, ConnectionError):  # the main process has gone
+        while True:
+            task, item, has_host = main.recv()
+            try:
+                for result in task(item, ask if has_host else None):
+                    main.send(("result", result))
+                main.send(("done", None))
+            except SimharnessError as error:
+                main.send(("error", error))
+
+
+class RayPool:
+    """Tasks cannot call back, and their results arrive when an item is finished."""
+
+    def __init__(self, address: str) -> None:
+        try:
+            import ray
+        except ImportError as error:
+            raise SettingError('--ray needs the extra: pip install ".[ray]" in the simharness checkout.') from error
+        try:
+            ray.init(address=address, logging_level="warning")
+        except (OSError, RuntimeError, ValueError) as error:
+            raise RunError(f"Cannot reach Ray at {address}: {error}") from error
+        self._ray = ray
+        self.size = max(int(ray.cluster_resources().get("CPU", 1)), 1)
+
+    def stream(self, task: Task, items: Sequence[Any], host: Host | None = None) -> Iterator[Any]:
+        remote = self._ray.remote(_collect)
+        pending = [remote.remote(task, item) for item in items]
+        while pending:
+            finished, pending = self._ray.wait(pending)
+            try:
+                results = self._ray.get(finished[0])
+            except self._ray.exceptions.RayError as error:
+                cause = getattr(error, "cause", None)
+                raise cause if isinstance(cause, SimharnessError) else RunError(f"Ray failed: {error}") from error
+            yield from results
+
+    def close(self) -> None:
+        self._ray.shutdown()
+
+
+def _collect(task: Task, item: Any) -> list[Any]:
+    return list(task(item, None))

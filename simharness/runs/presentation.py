@@ -1,0 +1,92 @@
+"""A run's summary as people read it, in percent."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from simharness.metrics.findings import METRICS
+
+
+def text_console(stderr: bool = False) -> Console:
+    """Users' names and paths stay plain text."""
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def percent(value: float | None, decimals: int = 2) -> str:
+    return "-" if value is None or math.isnan(value) else f"{100 * value:.{decimals}f}"
+
+
+def score_table(rows: Mapping[str, Mapping[str, Any]]) -> Table:
+    table = Table("", box=box.SIMPLE_HEAD, padding=0, show_edge=False)
+    for name in (*METRICS, "epdms"):
+        table.add_column(name.upper(), justify="right", min_width=5, style="bold" if name == "epdms" else None)
+    for label, scores in rows.items():
+        table.add_row(label, *(percent(scores.get(name), 1) for name in METRICS), percent(scores["epdms"]))
+    return table
+
+
+def show_summary(summary: Mapping[str, Any], console: Console) -> None:
+    split = f" of {summary['split']}" if summary["split"] else ""
+    labels = f"{summary['protocol']}, {summary['traffic']} traffic, cameras: {summary['cameras']}"
+    console.print(f"{summary['scenes']} scenes{split}: {labels}\n")
+    if summary.get("scored", True):
+        stages = {"stage one": "stage_one", "stage two": "stage_two"} if "groups" in summary else {}
+        rows = {label: summary[key] for label, key in stages.items()} | {"combined" if stages else "mean": summary}
+        console.print(score_table(rows))
+        console.print()
+    for line in _notes(summary):
+        console.print(line)
+
+
+def _notes(summary: Mapping[str, Any]) -> Iterator[str]:
+    if not summary.get("scored", True):
+        yield "The split has no annotations, so only plans were made. `simharness export` writes them as a submission."
+    else:
+        yield f"EPDMS without the human filter (epdms_pre_fix): {percent(summary['epdms_pre_fix'])}"
+    if summary.get("pdms_scenes"):
+        yield f"PDMS (v1.1) over {summary['pdms_scenes']} scenes: {percent(summary['pdms'])}"
+    elif "pdms_reason" in summary:
+        yield f"No PDMS: {summary['pdms_reason']}"
+    if "epdms_custom" in summary:
+        yield _custom(summary)
+    if "groups" in summary:
+        yield (
+            f"Combined is the mean over {summary['groups']} groups of stage one times weighted stage two. "
+            f"In {summary['groups_with_uniform_weights']}, no start was near the plan's end and weights were uniform."
+        )
+    elif summary.get("synthetic_scenes"):
+        yield f"{summary['synthetic_scenes']} scenes are synthetic: they have IDM traffic and no human filter."
+    if summary["protocol"] == "closed-loop":
+        yield "Closed-loop scores are not comparable with the leaderboard's."
+    if summary.get("unfiltered_scenes"):
+        yield f"In {summary['unfiltered_scenes']} scenes the tracked human left its log, and forgave nothing."
+    for reason, count in summary["left_out"].items():
+        yield f"SUBSET: {count} scenes were left out: {reason}."
+    for heading, count in summary["missing"].items():
+        yield f"INCOMPLETE, a partial run. {heading}: {count}."
+    if summary["subset"] and not (summary["left_out"] or summary["missing"]):
+        yield "SUBSET: the split has max_scenes."
+    if summary["failed"]:
+        yield f"FAILED: {summary['failed']} scenes, which score 0. The column `error` of scenes.parquet says why."
+
+
+def _custom(scores: Mapping[str, Any]) -> str:
+    weights = ", ".join(f"{name}={weight:g}" for name, weight in scores["custom_weights"].items())
+    return f"With custom weights ({weights}), not the benchmark's: {percent(scores['epdms_custom'])}"
+
+
+def show_rescored_csv(result: Mapping[str, Any], console: Console) -> None:
+    console.print(f"{result['scenes']} scenes, {result['protocol']}; {result['failed']} failed.")
+    console.print(f"{result['disagreeing']} rows have a total that disagrees with their own columns.")
+    for label, scores in {"": result, "Stage one ": result.get("stage_one")}.items():
+        if scores:
+            name = "pdms" if "pdms" in scores else "epdms"
+            own = f"unknown, since {scores['epdms_reason']}" if "epdms_reason" in scores else percent(scores[name])
+            console.print(f"{label}{name.upper()} as published: {percent(scores['published'])}")
+            console.print(f"{label}{name.upper()} from the rows' own columns: {own}")
+            if "epdms_custom" in scores:
+                console.print(_custom(scores))

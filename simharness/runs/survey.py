@@ -1,0 +1,129 @@
+"""Goes through a data set before a run: which scenes it has, and what is missing or damaged."""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from simharness.runs.pools import Pool
+from simharness.scenarios.errors import DataError
+from simharness.scenarios.scene_set import Entry, SceneSet, Source, file_stamp, read_source
+from simharness.scenarios.strip import FRONT_PANELS
+
+_BATCH_BYTES = 4 * 2**20
+_QUICK_BYTES = 32 * 2**20
+_LISTED = 10
+
+
+class Located(NamedTuple):
+    entry: Entry
+    source: Source
+    stamp: str  # changes with the source's file
+
+
+@dataclass
+class Survey:
+    scenes: dict[str, Located] = field(default_factory=dict)  # those with all that they need, images aside
+    problems: dict[str, list[str]] = field(default_factory=dict)  # by heading
+    missing_images: dict[str, list[str]] = field(default_factory=dict)  # by token
+
+    def report(self, heading: str, items: Sequence[str]) -> None:
+        if items:
+            self.problems.setdefault(heading, []).extend(items)
+
+    def require_images(self) -> None:
+        """Count missing images as problems, and drop their scenes."""
+        self.report("Missing images", [image for images in self.missing_images.values() for image in images])
+        self.scenes = {token: found for token, found in self.scenes.items() if token not in self.missing_images}
+        self.missing_images = {}
+
+    def describe(self, limit: int | None = _LISTED) -> str:
+        lines = []
+        for heading, items in self.problems.items():
+            lines += [f"{heading} ({len(items)}):", *(f"  {item}" for item in items[:limit])]
+            if limit and len(items) > limit:
+                lines.append(f"  and {len(items) - limit} more; `simharness check-data --all` lists them all")
+        return "\n".join(lines)
+
+
+class _Report(NamedTuple):
+    position: int
+    entries: Sequence[Entry] = ()
+    passed_over: Sequence[str] = ()
+    missing_images: Sequence[tuple[str, str]] = ()
+    error: str | None = None
+
+
+def is_quick_to_survey(scenes: SceneSet) -> bool:
+    """Quicker than starting workers."""
+    return sum(file_stamp(source.path)[0] for source in scenes.sources) < _QUICK_BYTES
+
+
+def survey(scenes: SceneSet, pool: Pool, images: bool, advance: Callable[[], None] = lambda: None) -> Survey:
+    reports = []
+    for report in pool.stream(functools.partial(_inspect, images), _batches(scenes.sources)):
+        reports.append(report)
+        advance()
+    result, split, seen = Survey(), scenes.split, set[str]()
+    for report in sorted(reports):
+        source = scenes.sources[report.position]
+        result.report("Unreadable files", [report.error] if report.error else [])
+        seen.update(report.passed_over, (entry.token for entry in report.entries))
+        for entry in report.entries:
+            if len(result.scenes) != split.max_scenes:
+                result.scenes.setdefault(entry.token, Located(entry, source, str(file_stamp(source.path))))
+        for token, image in report.missing_images:
+            if token in result.scenes:
+                result.missing_images.setdefault(token, []).append(image)
+
+    first_stage = {*(split.tokens or ()), *(token for group in split.groups for token in group.first_stage)} - seen
+    grouped = (token for group in split.groups for pair in group.second_stage for token in pair)
+    if first_stage or split.tokens is None:  # a listed log that holds none of the listed scenes is not needed
+        found_logs = {source.path.stem for source in scenes.sources if source.path}
+        result.report("Missing logs", sorted((split.log_names or set()) - found_logs))
+    result.report("Missing scenes", sorted(first_stage))
+    result.report("Missing synthetic scenes", sorted({*(split.synthetic_tokens or ()), *grouped} - seen))
+    _check_maps(result)
+    if not (result.scenes or result.problems):
+        raise scenes.nothing_found()
+    return result
+
+
+def _batches(sources: Sequence[Source]) -> list[list[tuple[int, Source]]]:
+    batches: list[list[tuple[int, Source]]] = []
+    size = _BATCH_BYTES
+    for position, source in enumerate(sources):
+        if size >= _BATCH_BYTES:
+            batches.append([])
+            size = 0
+        batches[-1].append((position, source))
+        size += file_stamp(source.path)[0]
+    return batches
+
+
+def _inspect(images: bool, batch: list[tuple[int, Source]], _: object) -> Iterator[_Report]:
+    for position, source in batch:
+        try:
+            content = read_source(source)
+        except DataError as error:
+            yield _Report(position, error=str(error))
+            continue
+        missing = []
+        for scene in content.scenes.values() if images else ():
+            for panel in FRONT_PANELS:
+                try:
+                    scene.image(panel.camera)
+                except DataError as error:
+                    missing.append((scene.token, str(error)))
+        yield _Report(position, [Entry.of(scene) for scene in content.scenes.values()], content.passed_over, missing)
+
+
+def _check_maps(result: Survey) -> None:
+    # Scenes without a future are only planned for, which takes no map.
+    needed = {found.entry.map: found.source for found in result.scenes.values() if found.entry.future_steps}
+    for name, source in needed.items():
+        try:
+            source.check_map(name)
+        except DataError as error:
+            result.report("Missing maps", [f"{name}: {error}"])
+            result.scenes = {token: found for token, found in result.scenes.items() if found.entry.map != name}

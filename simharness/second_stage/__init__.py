@@ -1,0 +1,1 @@
+"""Builds second-stage scenes for any first stage."""
