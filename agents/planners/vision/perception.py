@@ -35,6 +35,11 @@ def perceive(strip: Array, calibration: Calibration) -> Sighting:
     return Sighting(_ground(strip, calibration), *_feet(strip, calibration), _lights(strip, calibration))
 
 
+def off_road(ground: Array) -> Array:
+    """uint8, without the specks that blended colours leave."""
+    return cv2.morphologyEx((ground == OFF_ROAD).view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
+
+
 def _channels(picture: Array) -> list[Array]:
     return [channel.astype(np.int16) for channel in cv2.split(picture)]
 

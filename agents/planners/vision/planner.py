@@ -5,17 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simharness.agents.bicycle import curvature
 from simharness.agents.car_following import Driver, idm_acceleration
 from simharness.agents.planners.vision.calibration import Calibration, calibrate
 from simharness.agents.planners.vision.memory import moved, where_people_walk, with_blind_spots_filled
 from simharness.agents.planners.vision.perception import VEHICLE, Sighting, perceive
+from simharness.agents.planners.vision.rehearsal import rehearse
 from simharness.agents.planners.vision.steering import ARCS_M, choose_path
 from simharness.agents.policy import Observation, Policy
 from simharness.scenarios.appearance import LIGHT_BEYOND_LINE_M, LIGHT_SPACING_M
 from simharness.scenarios.geometry import clamp, to_frame
 from simharness.scenarios.kernels import Array
 from simharness.scenarios.scene import LEFT, RIGHT
-from simharness.scenarios.vehicle import AXLE_TO_CENTRE_M, FRAME_S, LENGTH_M, PLAN_STEPS, STEP_S, WIDTH_M
+from simharness.scenarios.vehicle import AXLE_TO_CENTRE_M, FRAME_S, LENGTH_M, PLAN_STEPS, STEP_S, WIDTH_M, ego_states
 
 _STYLE = Driver(most_acceleration=1.0, most_braking=3.6, exponent=4)
 _CRUISE_MPS = 11.0
@@ -24,6 +26,7 @@ _MOST_JERK_MPS3 = 4.0
 _NOSE_M = AXLE_TO_CENTRE_M + LENGTH_M / 2
 _CORRIDOR_M = WIDTH_M / 2 + 0.25
 _SAME_LANE_M = 2.2
+_PACES_MPS2 = (math.inf, -1.0, -3.0)  # the most acceleration of each pace that is tried
 _STOP_SHORT_M = 1.5  # the tracker overshoots a stop
 _TURN_SEEN_M, _CROSSING_RAD, _BERTH_M = 20, 0.7, 1.2
 _FIRST_GUESS = 0.6  # a new leader's speed, as a share of the ego's
@@ -33,6 +36,7 @@ class _Memory(NamedTuple):
     motion: Array  # the ego's velocity and acceleration, by which the next observation is known to follow on
     seen: Sighting
     gap: float  # to the leader
+    steering: float  # as it will be at the next frame
 
 
 class Vision(Policy):
@@ -56,19 +60,22 @@ class Vision(Policy):
             earlier = moved(memory.seen, ego[-2, :3])
             seen, walking = with_blind_spots_filled(seen, earlier), where_people_walk(seen, earlier)
 
-        path = choose_path(seen.ground, command, -ego[-2, 2] / max(travelled, 0.5), speed)
+        bend = curvature(memory.steering) if memory else -ego[-2, 2] / max(travelled, 0.5)
+        path = choose_path(seen.ground, command, bend, speed)
         # Traffic that is met while turning across a road may come from any side, so it is given a wide berth.
         is_crossing = abs(path[_TURN_SEEN_M, 2]) > _CROSSING_RAD
         gap = _gap(path, seen.feet[seen.kinds == VEHICLE], _BERTH_M * is_crossing)
         leader_speed = 0.0 if is_crossing else _FIRST_GUESS * speed
         if memory and -3 < (measured := (gap - memory.gap + travelled) / FRAME_S) < speed + 8:
             leader_speed = max(measured, 0.0)
-        self._memory = _Memory(ego[-1, 3:], seen, gap)
 
         in_way = _gap(path, np.vstack([seen.feet[seen.kinds != VEHICLE], walking]))
         stop = min(in_way - _STOP_SHORT_M, _red_light(seen.lights, path, command, speed))
-        arcs = _drive(path, speed, ego[-1, 5], [(gap, leader_speed), (stop, 0.0)])
-        return np.column_stack([np.interp(arcs, ARCS_M, path[:, column]) for column in range(3)])
+        paces = [_drive(path, speed, ego[-1, 5], [(gap, leader_speed), (stop, 0.0)], most) for most in _PACES_MPS2]
+        start = ego_states(np.array([[0.0, 0.0, 0.0, *ego[-1, 3:], memory.steering if memory else 0.0]]))
+        plan, steering = rehearse(path, paces, seen, start)
+        self._memory = _Memory(ego[-1, 3:], seen, gap, steering)
+        return plan
 
 
 def _gap(path: Array, points: Array, berth: float = 0.0) -> float:
@@ -105,7 +112,7 @@ def _red_light(lights: Array, path: Array, command: int, speed: float) -> float:
     return math.inf
 
 
-def _drive(path: Array, speed: float, acceleration: float, leaders: list[tuple[float, float]]) -> Array:
+def _drive(path: Array, speed: float, acceleration: float, leaders: list[tuple[float, float]], most: float) -> Array:
     """The arc length at each step, behind leaders that each have a gap and a constant speed."""
     bends = np.abs(np.gradient(path[:, 2], ARCS_M)) + 1e-4
     limits = np.minimum(np.sqrt(_CORNERING_MPS2 / bends), max(_CRUISE_MPS, speed))
@@ -119,7 +126,7 @@ def _drive(path: Array, speed: float, acceleration: float, leaders: list[tuple[f
             idm_acceleration(_STYLE, speed, limit, gap + lead * step * STEP_S - arc, min(lead, speed + 2))
             for gap, lead in leaders
         )
-        acceleration += clamp(wanted - acceleration, -_MOST_JERK_MPS3 * STEP_S, _MOST_JERK_MPS3 * STEP_S)
+        acceleration += clamp(min(wanted, most) - acceleration, -_MOST_JERK_MPS3 * STEP_S, _MOST_JERK_MPS3 * STEP_S)
         arc += speed * STEP_S
         speed = max(speed + acceleration * STEP_S, 0.0)
         arcs.append(arc)

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from simharness.agents.planners.vision.calibration import CELL_M, to_cells
-from simharness.agents.planners.vision.perception import LINE, OFF_ROAD, ROAD
+from simharness.agents.planners.vision.perception import LINE, ROAD, off_road
 from simharness.scenarios.geometry import clamp
 from simharness.scenarios.kernels import Array
 from simharness.scenarios.scene import LEFT, RIGHT, STRAIGHT
@@ -67,8 +67,7 @@ def _danger(ground: Array) -> Array:
     paint = (ground == LINE).view(np.uint8)
     stop_lines = cv2.dilate(cv2.morphologyEx(paint, cv2.MORPH_OPEN, kernel(0, 1.0)), kernel(0.5, 0.25))
     lane_lines = cv2.dilate(paint & ~stop_lines, kernel(2.0, 0))
-    off_road = cv2.morphologyEx((ground == OFF_ROAD).view(np.uint8), cv2.MORPH_OPEN, kernel(0.25, 0.25))
-    return _LINE_COST * closeness(lane_lines, _HALF_LANE_M) + _EDGE_COST * closeness(off_road, _EDGE_MARGIN_M)
+    return _LINE_COST * closeness(lane_lines, _HALF_LANE_M) + _EDGE_COST * closeness(off_road(ground), _EDGE_MARGIN_M)
 
 
 def _paths(bends: Array, poses: int) -> tuple[Array, Array, Array]:
