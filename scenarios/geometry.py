@@ -5,18 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simharness.scenarios.kernels import Array, Record, inline_rule, rule
+from simharness.scenarios.kernels import Array, Number, Record, inline_rule, rule
 
 
 class Rect(NamedTuple):
-    """An oriented rectangle, by its centre and the direction of its length."""
+    """An oriented rectangle, by its centre and the direction of its length. Outside kernels, also many at once."""
 
-    x: float
-    y: float
-    cos: float
-    sin: float
-    half_length: float
-    half_width: float
+    x: Number
+    y: Number
+    cos: Number
+    sin: Number
+    half_length: Number
+    half_width: Number
 
 
 CORNER_NAMES = ("front left", "rear left", "rear right", "front right")
@@ -38,14 +38,14 @@ def to_world(poses: Array, origin: Array) -> Array:
 
 
 @inline_rule
-def to_frame(x: Record, y: Record, cos: Record, sin: Record) -> tuple[Record, Record]:
-    """A vector's components along and to the left of a direction. Takes numbers or arrays."""
+def to_frame(x: Number, y: Number, cos: Number, sin: Number) -> tuple[Number, Number]:
+    """A vector's components along and to the left of a direction."""
     return x * cos + y * sin, y * cos - x * sin
 
 
 @inline_rule
-def wrap_angle(angle: Record) -> Record:
-    """The same direction, from -pi to pi. Takes a number or an array."""
+def wrap_angle(angle: Number) -> Number:
+    """The same direction, from -pi to pi."""
     return angle - math.tau * np.floor(angle * (1 / math.tau) + 0.5)
 
 
@@ -55,12 +55,12 @@ def norm(x: float, y: float) -> float:
 
 
 @inline_rule
-def clamp(value: Record, low: Record, high: Record) -> Record:
+def clamp(value: float, low: float, high: float) -> float:
     return min(max(value, low), high)
 
 
 @inline_rule
-def rect_point(rect: Rect, forward: float, left: float) -> tuple[float, float]:
+def rect_point(rect: Rect, forward: Number, left: Number) -> tuple[Number, Number]:
     return rect.x + forward * rect.cos - left * rect.sin, rect.y + forward * rect.sin + left * rect.cos
 
 

@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 Record: TypeAlias = Any  # one element of a structured array; compiled code reads its fields as attributes
+Number: TypeAlias = Any  # a float, or outside kernels also an array of them
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}

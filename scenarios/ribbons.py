@@ -198,7 +198,7 @@ def _push(pending: Array, count: int, a: Stretch, index_a: int, b: Stretch, inde
 def gap_within(a: Stretch, b: Stretch, limit: float, pending: Array) -> float:
     """The distance between two stretches; infinity beyond `limit`. `pending` is room for MAX_PENDING pairs."""
     best = math.inf
-    count = _push(pending, np.int64(0), a, len(a.nodes) - 1, b, len(b.nodes) - 1, limit)
+    count = _push(pending, 0, a, len(a.nodes) - 1, b, len(b.nodes) - 1, limit)
     while count > 0 and best > 0.0:
         count -= 1
         if pending[count].bound > limit:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simharness.scenarios.kernels import Array, Record, inline_rule
+from simharness.scenarios.kernels import Array, Number, inline_rule
 from simharness.scenarios.rig import IMAGE_HEIGHT, IMAGE_WIDTH, Camera
 
 STRIP_WIDTH, STRIP_HEIGHT = 2048, 512
@@ -50,8 +50,8 @@ def panel_lens(camera: Camera, panel: Panel) -> Lens:
 
 
 @inline_rule
-def to_pixel(lens: Lens, right: Record, down: Record) -> tuple[Record, Record]:
-    """Column and row of a ray's slopes. Takes numbers or arrays. It holds only for rays near the picture."""
+def to_pixel(lens: Lens, right: Number, down: Number) -> tuple[Number, Number]:
+    """Column and row of a ray's slopes. It holds only for rays near the picture."""
     squared = right * right + down * down
     radial = 1 + squared * (lens.k1 + squared * (lens.k2 + squared * lens.k3))
     x = right * radial + 2 * lens.p1 * right * down + lens.p2 * (squared + 2 * right * right)

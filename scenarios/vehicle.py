@@ -3,7 +3,7 @@
 import numpy as np
 
 from simharness.scenarios.geometry import Rect, moved_forward, norm
-from simharness.scenarios.kernels import Array, Record, inline_rule
+from simharness.scenarios.kernels import Array, Number, Record, inline_rule
 
 LENGTH_M = 5.176
 WIDTH_M = 2.297
@@ -40,7 +40,7 @@ def ego_poses(states: Array) -> Array:
 
 
 @inline_rule
-def body_at(x: float, y: float, cos: float, sin: float) -> Rect:
+def body_at(x: Number, y: Number, cos: Number, sin: Number) -> Rect:
     """The vehicle's outline with its rear axle at (x, y)."""
     return moved_forward(Rect(x, y, cos, sin, LENGTH_M / 2, WIDTH_M / 2), AXLE_TO_CENTRE_M)
 

@@ -96,7 +96,7 @@ class DriveEnv(gymnasium.Env[Observation, Array]):
         # The horizon is part of the task, not a cut-off: nothing follows that a learner should estimate.
         return obs, info["scores"]["epdms"], True, False, info
 
-    def render(self) -> Array | None:  # type: ignore[override]
+    def render(self) -> Array | None:
         from simharness.cameras.birds_eye import birds_eye
 
         return birds_eye(self.episode.world, *self.episode.paths()) if self.render_mode else None

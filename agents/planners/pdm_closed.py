@@ -42,10 +42,9 @@ def scored_proposals(world: World, version: ScoreVersion = EPDMS) -> tuple[Array
     red = np.array(sorted(world.scene.red_lanes(world.step).intersection(route.lanes)), np.int64)
     limit = route.speed_limit(world.pose)
     paths = _paths(route)
-    proposals = np.empty((len(paths), len(SPEED_SHARES), PLAN_STEPS + 1), POSE)
-    for path, poses in zip(paths, proposals):
+    proposals = np.empty((len(paths) * len(SPEED_SHARES), PLAN_STEPS + 1), POSE)
+    for path, poses in zip(paths, proposals.reshape(len(paths), len(SPEED_SHARES), -1)):
         propose(path, ego, limit if limit > 0 else _DEFAULT_LIMIT_MPS, Obstacles(expected, road.polygons, red), poses)
-    proposals = proposals.reshape(-1, PLAN_STEPS + 1)
 
     rollouts = track(proposals, ego)
     findings = judge_driving(rollouts, road, RedLights(red, np.ones((len(red), PLAN_STEPS + 1), np.bool_)), expected)

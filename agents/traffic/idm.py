@@ -91,4 +91,4 @@ def _rail(road_map: RoadMap, lane: int) -> Array:
 def _packed(arrays: list[Array], dtype: np.dtype) -> tuple[Array, Array, Array]:
     """The arrays in one, with their starts and ends. Joining bytes is many times quicker than joining records."""
     ends = np.cumsum([0] + [len(array) for array in arrays])
-    return np.frombuffer(bytearray().join(array.view(np.uint8) for array in arrays), dtype), ends[:-1], ends[1:]
+    return np.frombuffer(bytearray().join(array.view(np.uint8).data for array in arrays), dtype), ends[:-1], ends[1:]

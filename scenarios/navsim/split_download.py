@@ -48,6 +48,7 @@ def download_split(name: str) -> Path:
     folder = cache_folder() / "splits" / COMMIT[:7]
     files = {f"{stem}.yaml": SHA256[stem] for stem in (name, f"scene_filter/{OFFICIAL_SPLITS[name]}")}
     try:
+        (folder / "scene_filter").mkdir(parents=True, exist_ok=True)
         store = pooch.create(folder, SOURCE_URL, registry=files)
         for file in files:
             store.fetch(file)

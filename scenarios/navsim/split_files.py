@@ -75,13 +75,22 @@ def read_split(path: Path) -> Split:
     )
 
 
+class _Loader(getattr(yaml, "CBaseLoader", yaml.BaseLoader)):  # type: ignore[misc]
+    """Keeps every value as text, so a token such as 1234e56789012345 never becomes a number."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        keys = [key.value for key, _ in node.value]
+        if repeated := [key for key in keys if keys.count(key) > 1]:
+            raise yaml.YAMLError(f"`{repeated[0]}` is there twice.")  # PyYAML would drop the first in silence
+        return super().construct_mapping(node, deep)
+
+
 def _load(path: Path) -> Any:
-    # The base loader keeps every value as text, so a token such as 1234e56789012345 never becomes a number.
     try:
         if path.stat().st_size > _LARGEST_FILE_BYTES:
             raise DataError(f"{path}: a split file may take at most {_LARGEST_FILE_BYTES >> 20} MiB.")
         with path.open("rb") as file:
-            return yaml.load(file, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+            return yaml.load(file, _Loader)
     except OSError as error:
         raise DataError(f"{path}: {error.strerror}.") from error
     except yaml.YAMLError as error:
@@ -145,7 +154,7 @@ def _scene_filter(split: _Fields) -> _Fields:
 
 def _groups(split: _Fields) -> tuple[Group, ...]:
     def pair(tokens: Any) -> tuple[str, str]:
-        now, before = tokens if isinstance(tokens, list) else ()
+        now, before = tokens if isinstance(tokens, list) else []
         return now.strip(), before.strip()
 
     try:

@@ -12,7 +12,7 @@ from simharness.scenarios.kernels import Array
 from simharness.scenarios.road_map import DRIVABLE, RoadMap
 
 _TILE_M = 80.0
-_SEEN_M = 120.0  # at least this far in every direction
+_SEEN_M = 100.0  # at least this far in every direction
 _SEAM_M = 0.03  # neighbouring polygons leave hairline gaps
 _KERB_M = 0.25
 _LINE_M, _DASH_M, _DASH_PERIOD_M = 0.14, 3.0, 7.5

@@ -34,7 +34,7 @@ def aggregate(rows: pa.Table, branches: Branches, custom: ScoreVersion | None = 
     pdms = PDMS.total(_by_metric(rows, V1_COLUMNS))
     scenes = with_columns(rows.select(["token"]), {**scores, "pdms": pdms})
     scenes = with_columns(scenes, {name: rows[name] for name in rows.column_names if name not in scenes.column_names})
-    about = {"pdms": defined_mean(pdms), "pdms_scenes": int(np.isfinite(pdms).sum())}
+    about: dict[str, Any] = {"pdms": defined_mean(pdms), "pdms_scenes": int(np.isfinite(pdms).sum())}
     if custom is not None:
         about["custom_weights"] = dict(custom.weights)
     if not branches:

@@ -10,7 +10,7 @@ from simharness.runs import store
 from simharness.runs.aggregation import aggregate
 from simharness.runs.devkit_csv import rescore_csv
 from simharness.runs.progress import Progress, no_progress
-from simharness.runs.rows import V1_COLUMNS, failed_v1_cells, v1_cells
+from simharness.runs.rows import V1_COLUMNS, Row, failed_v1_cells, v1_cells
 from simharness.runs.tables import first_plans, with_columns
 from simharness.scenarios.errors import DataError, RunError, SimharnessError
 from simharness.scenarios.opening import open_scenes
@@ -48,7 +48,7 @@ def _with_v1_scores(table: pa.Table, settings: dict[str, Any], progress: Progres
     scenes, plans = open_scenes(settings["data"], settings["split"], settings["maps"]), first_plans(table)
     if scenes.split.digest() != settings["split_digest"]:
         raise DataError(f"{settings['split']} has changed since the run.")
-    cells = []
+    cells: list[Row] = []
     with progress("Scoring PDMS", len(table)) as advance:
         for row in table.select(["token", "failed", "synthetic"]).to_pylist():
             if row["synthetic"]:

@@ -26,7 +26,18 @@ def varied_drives(scene: Scene, anchor: Array, count: int, random: np.random.Gen
     A drive is dropped if it collides, nearly collides, leaves the road or its direction, or runs a light, or if an
     object touches the ego where a new scene would start. The tracker drives each, so all are feasible.
     """
-    plans = _plans_around(anchor, count * _TRIED_FOR_EACH, random)
+    length = np.hypot(*np.diff(anchor[:, :2], axis=0).T).sum()
+    nearby = -min(_SHORTER_M, length / 2), _FARTHER_M
+    # Where the anchor ends in trouble, the valid starts lie before it.
+    for farther in nearby, (-length, nearby[0]):
+        if drives := _valid_drives(
+            scene, anchor, _plans_around(anchor, farther, count * _TRIED_FOR_EACH, random), count
+        ):
+            break
+    return drives
+
+
+def _valid_drives(scene: Scene, anchor: Array, plans: Array, count: int) -> list[Episode]:
     scores = score(scene, plans, "idm", human_filter=False)
     valid = np.flatnonzero((scores.raw[:, [NC, DAC, DDC, TLC, TTC]] == 1).all(axis=1))
     ends, drives = ego_poses(scores.rollouts)[valid, -1, :2], list[Episode]()
@@ -40,20 +51,18 @@ def varied_drives(scene: Scene, anchor: Array, count: int, random: np.random.Gen
         if _is_clear(episode, PLAN_STEPS) and _is_clear(episode, PLAN_STEPS - STEPS_PER_FRAME):
             drives.append(episode)
             room = np.minimum(room, np.hypot(*(ends - ends[following]).T))
-        following = room.argmax(keepdims=True)
+        following = room.argmax(axis=0, keepdims=True)
     return drives
 
 
-def _plans_around(anchor: Array, count: int, random: np.random.Generator) -> Array:
+def _plans_around(anchor: Array, farther_m: tuple[float, float], count: int, random: np.random.Generator) -> Array:
     """The anchor's own motion first; then faster or slower along its path, and easing to one side."""
     heading = np.unwrap(anchor[:, 2])
     path = np.vstack(
         [anchor[:, :2], anchor[-1, :2] + _EXTENSION_M * np.array([np.cos(heading[-1]), np.sin(heading[-1])])]
     )
     arcs = np.concatenate([[0.0], np.hypot(*np.diff(path, axis=0).T).cumsum()])
-    length = arcs[PLAN_STEPS]
-    low, high = (-min(_SHORTER_M, length / 2), -_ASIDE_M, -_TURN_RAD), (_FARTHER_M, _ASIDE_M, _TURN_RAD)
-    changes = random.uniform(low, high, (count, 3))
+    changes = random.uniform((farther_m[0], -_ASIDE_M, -_TURN_RAD), (farther_m[1], _ASIDE_M, _TURN_RAD), (count, 3))
     changes[0] = 0.0
     farther, aside, turn = changes.T[:, :, None]
     along = np.maximum.accumulate(np.maximum(arcs[1:-1] + farther * _SHARES**2, 0.0), axis=1)

@@ -51,7 +51,7 @@ def _is_object(red: Array, green: Array, blue: Array) -> Array:
 
 
 def _ground(strip: Array, calibration: Calibration) -> Array:
-    red, green, blue = _channels(cv2.remap(strip, calibration.map_pixels, None, cv2.INTER_NEAREST))  # type: ignore[call-overload]
+    red, green, blue = _channels(cv2.remap(strip, calibration.map_pixels, None, cv2.INTER_NEAREST))
     ground = np.full(MAP_SHAPE, ROAD, np.uint8)
     ground[blue < red - 6] = OFF_ROAD
     ground[(blue > 205) & (red > 205)] = LINE

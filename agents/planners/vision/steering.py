@@ -66,7 +66,7 @@ def _danger(ground: Array) -> Array:
 
     paint = (ground == LINE).view(np.uint8)
     stop_lines = cv2.dilate(cv2.morphologyEx(paint, cv2.MORPH_OPEN, kernel(0, 1.0)), kernel(0.5, 0.25))
-    lane_lines = cv2.dilate(paint & ~stop_lines, kernel(2.0, 0))
+    lane_lines = cv2.dilate(cv2.subtract(paint, stop_lines), kernel(2.0, 0))
     return _LINE_COST * closeness(lane_lines, _HALF_LANE_M) + _EDGE_COST * closeness(off_road(ground), _EDGE_MARGIN_M)
 
 

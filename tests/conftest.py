@@ -1,0 +1,44 @@
+import os
+import shutil
+from pathlib import Path
+
+import hypothesis
+import pytest
+from navsim_files import write_data_set
+
+import simharness
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+hypothesis.settings.load_profile("seeded")
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+@pytest.fixture(autouse=True)
+def no_navsim_variables(monkeypatch):
+    for name in "OPENSCENE_DATA_ROOT", "NUPLAN_MAPS_ROOT", "NAVSIM_DEVKIT_ROOT":
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The reference data, which is not part of the project."""
+    if not (SHARED / "navsim").is_dir():
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("the reference data is not in ../shared")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def demo():
+    return simharness.open_scenes()
+
+
+@pytest.fixture(scope="session")
+def data(tmp_path_factory):
+    """Generated scenes in NAVSIM's layout. Tests that change them take `own_data`."""
+    return write_data_set(tmp_path_factory.mktemp("data"))
+
+
+@pytest.fixture
+def own_data(data, tmp_path):
+    return shutil.copytree(data, tmp_path / "data")

@@ -1,0 +1,59 @@
+import os
+import secrets
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+from helpers import cli, results_of
+
+from simharness import evaluate
+from simharness.scenarios.kernels import cache_folder
+
+
+@pytest.fixture
+def cluster():
+    """A real Ray on the loopback interface: its address, and the environment for its clients."""
+    if os.environ.get("CI") != "true":
+        pytest.importorskip("ray", reason="the `ray` extra is not installed")
+    with tempfile.TemporaryDirectory() as home, socket.socket() as probe:
+        # Ray asks cloud metadata services about the machine, even without usage statistics, unless it finds this file.
+        Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+        environment = os.environ | {
+            "HOME": home,
+            "SIMHARNESS_CACHE": str(cache_folder()),
+            "RAY_AUTH_MODE": "token",
+            "RAY_AUTH_TOKEN": secrets.token_hex(32),
+            "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, keeps Ray to the loopback interface
+        }
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+        probe.close()
+        options = f"--head --block --node-ip-address=127.0.0.1 --port={port} --num-cpus=2 --include-dashboard=false"
+        command = [sys.executable, "-u", "-m", "ray.scripts.scripts", "start", *options.split(), f"--temp-dir={home}"]
+        with Path(home, "log").open("w") as log:
+            head = subprocess.Popen(command, env=environment, stdout=log, stderr=log, start_new_session=True)
+        try:
+            deadline = time.monotonic() + 120
+            while "--block" not in (text := Path(home, "log").read_text()):
+                assert head.poll() is None and time.monotonic() < deadline, text
+                time.sleep(0.2)
+            yield f"127.0.0.1:{port}", environment
+        finally:
+            os.killpg(head.pid, signal.SIGTERM)
+            head.wait(60)
+
+
+def test_ray_gives_the_results_of_one_process(cluster, data, tmp_path):
+    address, environment = cluster
+    for split in "few", "staged":
+        where = "--data", data, "--split", split, "--out", tmp_path / f"ray-{split}"
+        result = cli("eval", *where, "--policy", "pdm-closed", "--ray", address, env=environment)
+        assert result.returncode == 0, result.stderr
+        evaluate(out=tmp_path / split, data=data, split=split, policy="pdm-closed")
+        assert results_of(tmp_path / f"ray-{split}") == results_of(tmp_path / split)

@@ -1,0 +1,85 @@
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numba
+import numpy as np
+import pytest
+from helpers import straight
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import simharness
+from simharness import score
+from simharness.scenarios.errors import SettingError
+from simharness.scenarios.scene import Scene
+
+tokens = st.sampled_from(["curve", "red-light", "left-turn", "cut-in", "pedestrian", "blocked-lane"])
+
+
+def varied_plans(seed, count):
+    return np.array(
+        [straight(*row) for row in np.random.default_rng(seed).uniform((0, -4, -3), (14, 5, 2), (count, 3))]
+    )
+
+
+@settings(max_examples=12)
+@given(tokens, st.sampled_from(["log", "idm"]), st.integers(0, 999))
+def test_plans_score_together_as_they_do_alone(demo, token, traffic, seed):
+    plans = varied_plans(seed, 260)
+    together = score(demo[token], plans, traffic)
+    for index in 259, 0, 17:
+        alone = score(demo[token], plans[index], traffic)
+        assert together.findings[index].tobytes() == alone.findings[0].tobytes()
+        assert (together.epdms[index], together.pdms[index]) == (alone.epdms[0], alone.pdms[0])
+
+
+@given(tokens, st.sampled_from([0.0, 1e-9, 1.0, 100.0, 9999.0]), st.integers(0, 999))
+def test_any_finite_plan_gets_scores_from_zero_to_one(demo, token, size, seed):
+    scores = score(demo[token], np.random.default_rng(seed).uniform(-size, size, (4, 8, 3)), "idm")
+    for values in scores.values[:, :8], scores.epdms, scores.pdms:
+        assert ((values >= 0) & (values <= 1)).all()
+
+
+def test_threads_get_the_same_scores(demo):
+    def totals(token):
+        return score(demo[token], varied_plans(0, 40), "idm").epdms.tolist()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(totals, list(demo) * 3)) == [totals(token) for token in demo] * 3
+
+
+def test_no_environment_variable_or_blas_kernel_changes_a_score():
+    program = "import simharness as s, numpy as n; p = n.outer(n.arange(1, 9), [3.3, 0.2, 0.03]);"
+    program += "print([s.score(x, p, 'idm').findings.tobytes() for x in s.open_scenes().values()])"
+    changes = {"OPENBLAS_CORETYPE": "Nehalem", "PYTHONHASHSEED": "7", "PROGRESS_MODE": "gen_gt", "OMP_NUM_THREADS": "1"}
+    first, second = (
+        subprocess.check_output([sys.executable, "-c", program], env=os.environ | e) for e in ({}, changes)
+    )
+    assert first == second
+
+
+def test_pdms_is_undefined_with_a_reason_where_v1_has_none(data, demo):
+    late = Scene(demo["curve"].log, 19)
+    for scene, reason in (late, "5 s of log"), (simharness.open_scenes(data)["second-0-12"], "synthetic"):
+        scores = score(scene, straight(8), "idm")
+        assert np.isnan(scores.pdms[0]) and not np.isnan(scores.epdms[0])
+        assert reason in scores.reasons["pdms"]
+
+
+def test_an_unknown_traffic_lists_the_choices(demo):
+    with pytest.raises(SettingError, match="log, idm"):
+        score(demo["curve"], straight(8), "dense")
+
+
+def test_each_kernel_is_compiled_for_one_set_of_types(data, demo, tmp_path):
+    simharness.evaluate(out=tmp_path / "a", data=data, split="staged", policy="pdm-closed", pdms=True)
+    simharness.evaluate(out=tmp_path / "b", policy="vision", closed_loop=True, horizon=1.3, replan_interval=0.3)
+    score(demo["curve"], straight(8)[None].repeat(3, 0), previous=None)
+    modules = [module for name, module in sys.modules.items() if name.startswith("simharness")]
+    kernels = {
+        k for module in modules for k in vars(module).values() if isinstance(k, numba.core.dispatcher.Dispatcher)
+    }
+    assert sum(bool(kernel.signatures) for kernel in kernels) > 20
+    assert [kernel.__name__ for kernel in kernels if len(kernel.signatures) > 1] == []

@@ -1,0 +1,13 @@
+"""Small scenes on a straight road along x, with the ego's rear axle at x = 40."""
+
+from simharness.scenarios.generated.script import Actor, changing_lane, scripted_scene
+from simharness.scenarios.generated.town import Town, course_line
+
+
+def on_avenue(*others, speed=8.0, speeds=None):
+    """Two lanes each way, the ego in the outer. Each of `others` is (x, metres left of the ego, speed, options)."""
+    town = Town("avenue", speed_limit=10.0)
+    road = town.road(course_line(0, 0, 0, (400, 0)), lanes=2)
+    lane = town.line_through([road.forward], 1)
+    actors = [Actor(changing_lane(lane, -2, -1, left), x, [(0, pace)], **more) for x, left, pace, more in others]
+    return scripted_scene("avenue", town.road_map(), [road.forward], Actor(lane, 40, speeds or [(0, speed)]), actors)
