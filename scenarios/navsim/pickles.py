@@ -2,6 +2,7 @@
 
 import codecs
 import collections
+import gc
 import pickle
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -72,10 +73,15 @@ class _DataUnpickler(pickle.Unpickler):
 
 
 def load_pickle(path: Path) -> Any:
+    was_collecting = gc.isenabled()
+    gc.disable()  # otherwise most of the time goes into searching the new objects for garbage
     try:
         with path.open("rb") as file:
             return _DataUnpickler(file).load()
     except OSError as error:
         raise DataError(f"{path}: {error.strerror}.") from error
     except Exception as error:  # damaged pickles raise almost anything
-        raise DataError(f"{path}: cannot be loaded: {error or type(error).__name__}.") from error
+        raise DataError(f"{path}: cannot be loaded: {str(error) or type(error).__name__}.") from error
+    finally:
+        if was_collecting:
+            gc.enable()

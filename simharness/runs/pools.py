@@ -5,11 +5,15 @@ import multiprocessing
 import os
 import signal
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.connection import Connection, wait
 from typing import Any, Protocol, cast
 
 from simharness.scenarios.errors import RunError, SettingError, SimharnessError
+
+
+_SEND_EVERY_S = 0.1
 
 
 class Request(Protocol):
@@ -80,8 +84,8 @@ class ProcessPool:
                 ) from error
             if kind == "error":
                 raise content
-            if kind == "result":
-                yield content
+            if kind != "request":
+                yield from content
 
     def close(self) -> None:
         for connection, process in self._workers.items():
@@ -111,9 +115,13 @@ def _work(main: Connection) -> None:
         while True:
             task, item, has_host = main.recv()
             try:
+                results, sent_at = [], time.monotonic()
                 for result in task(item, ask if has_host else None):
-                    main.send(("result", result))
-                main.send(("done", None))
+                    results.append(result)
+                    if has_host or time.monotonic() - sent_at > _SEND_EVERY_S:  # a host may be waiting for word
+                        main.send(("results", results))
+                        results, sent_at = [], time.monotonic()
+                main.send(("done", results))
             except SimharnessError as error:
                 main.send(("error", error))
 

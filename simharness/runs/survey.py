@@ -69,9 +69,10 @@ def survey(scenes: SceneSet, pool: Pool, images: bool, advance: Callable[[], Non
         source = scenes.sources[report.position]
         result.report("Unreadable files", [report.error] if report.error else [])
         seen.update(report.passed_over, (entry.token for entry in report.entries))
+        stamp = str(file_stamp(source.path))
         for entry in report.entries:
             if len(result.scenes) != split.max_scenes:
-                result.scenes.setdefault(entry.token, Located(entry, source, str(file_stamp(source.path))))
+                result.scenes.setdefault(entry.token, Located(entry, source, stamp))
         for token, image in report.missing_images:
             if token in result.scenes:
                 result.missing_images.setdefault(token, []).append(image)
