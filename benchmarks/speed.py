@@ -67,7 +67,8 @@ class Benchmarks:
         (work / "splits/scene_filter").mkdir(parents=True)
         self.split.write_text("defaults:\n- scene_filter: more\ndata_split: test\n")
         target = "_target_: navsim.common.dataclasses.SceneFilter\n_convert_: all\n"
-        (work / "splits/scene_filter/more.yaml").write_text(f"{target}frame_interval: 1\n")
+        rules = "num_history_frames: 4\nnum_future_frames: 10\nframe_interval: 1\nhas_route: true\n"
+        (work / "splits/scene_filter/more.yaml").write_text(target + rules)
         self.where = {"data": str(self.more), "maps": str(self.maps), "split": str(self.split)}
 
     def folder(self) -> Path:

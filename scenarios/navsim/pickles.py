@@ -49,7 +49,8 @@ _NUMPY_LOADERS = {
     ("numeric", "_frombuffer"): np.empty(1).__reduce_ex__(5)[0],
 }
 _ALLOWED: dict[tuple[str, str], Any] = {
-    **{(module, name): PlainRecord for module, names in _DATA_CLASSES.items() for name in names},
+    # A class for each, as instances with the same attributes are made much faster.
+    **{(module, name): type(name, (PlainRecord,), {}) for module, names in _DATA_CLASSES.items() for name in names},
     **{
         (f"numpy.{core}.{module}", name): loader
         for (module, name), loader in _NUMPY_LOADERS.items()
