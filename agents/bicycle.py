@@ -2,9 +2,10 @@
 
 import math
 
+from simharness.scenarios.clock import STEP_S
 from simharness.scenarios.geometry import clamp, wrap_angle
 from simharness.scenarios.kernels import Record, inline_rule
-from simharness.scenarios.vehicle import STEP_S, WHEEL_BASE_M
+from simharness.scenarios.vehicle import WHEEL_BASE_M
 
 _DRIVE_LAG_S, _STEERING_LAG_S = 0.2, 0.05
 _MOST_STEERING_RAD = math.pi / 3

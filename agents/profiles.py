@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
+from simharness.scenarios.clock import STEP_S
 from simharness.scenarios.geometry import wrap_angle
 from simharness.scenarios.kernels import Array, inline_rule, rule
-from simharness.scenarios.vehicle import STEP_S
 
 # One step of a plan. The last three are working room for a fit, whose data term is weight*value^2 - 2*target*value.
 PROFILE = np.dtype([(name, "f8") for name in ("speed", "curvature", "cos", "sin", "weight", "target", "value")])

@@ -4,9 +4,10 @@ import numpy as np
 
 from simharness.agents.bicycle import curvature, step_bicycle
 from simharness.agents.profiles import PROFILE, fit_profile
+from simharness.scenarios.clock import STEP_S
 from simharness.scenarios.geometry import to_frame, wrap_angle
 from simharness.scenarios.kernels import Array, Record, inline_rule, kernel, rule
-from simharness.scenarios.vehicle import EGO_STATE, STEP_S, WHEEL_BASE_M
+from simharness.scenarios.vehicle import EGO_STATE, WHEEL_BASE_M
 
 _LOOK_AHEAD_STEPS = 10
 _LOOK_AHEAD_S = _LOOK_AHEAD_STEPS * STEP_S
@@ -17,7 +18,7 @@ _STOPPING_MPS, _STOPPING_GAIN = 0.2, 0.5
 
 
 def track(poses: Array, start: Array, out: Array | None = None) -> Array:
-    """EGO_STATE [plan, step] for POSE [plan, step], all from the state in `start`, an array of one."""
+    """EGO_STATE [plan, step] for POSE [plan, step], from the states in `start`: one for all, or one each."""
     rollouts = np.empty(poses.shape, EGO_STATE) if out is None else out
     _track_all(poses, start.copy(), np.empty(poses.shape[1] - 1, PROFILE), rollouts)
     return rollouts
@@ -26,7 +27,7 @@ def track(poses: Array, start: Array, out: Array | None = None) -> Array:
 @kernel
 def _track_all(poses: Array, start: Array, profile: Array, rollouts: Array) -> None:
     for index in range(len(poses)):
-        rollouts[index, 0] = start[0]
+        rollouts[index, 0] = start[min(index, len(start) - 1)]
         _track_one(poses[index], profile, rollouts[index])
 
 

@@ -4,8 +4,9 @@ import numpy as np
 
 from simharness.metrics.findings import FINDING, NONE
 from simharness.metrics.motion import ACCELERATION, JERK, YAW_ACCELERATION, YAW_RATE, Smoothing, motion_signals
+from simharness.scenarios.clock import STEP_S
 from simharness.scenarios.kernels import Array
-from simharness.scenarios.vehicle import EGO_STATE, STEP_S
+from simharness.scenarios.vehicle import EGO_STATE
 
 ADJACENT_S = 0.55  # scenes at most this far apart are compared
 _RMS_LIMITS = {ACCELERATION: 0.7, JERK: 0.5, YAW_RATE: 0.1, YAW_ACCELERATION: 0.1}

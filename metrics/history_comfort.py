@@ -6,9 +6,10 @@ import numpy as np
 
 from simharness.metrics.findings import HC, Finding, passed, store
 from simharness.metrics.motion import SIGNALS, Smoothing, motion_signals
+from simharness.scenarios.clock import PLAN_STEPS
 from simharness.scenarios.kernels import Array, kernel, rule
 from simharness.scenarios.scene import Scene
-from simharness.scenarios.vehicle import EGO_STATE, PLAN_STEPS
+from simharness.scenarios.vehicle import EGO_STATE
 
 _LIMITS = {
     "longitudinal acceleration": (-4.05, 2.40),  # m/s2

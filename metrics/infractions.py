@@ -5,11 +5,11 @@ from typing import NamedTuple
 from simharness.metrics.drivable_area import MEASURED_UP_TO_M
 from simharness.metrics.findings import METRICS, NONE, Finding
 from simharness.metrics.motion import SIGNALS
+from simharness.scenarios.clock import STEP_S
 from simharness.scenarios.geometry import CORNER_NAMES
 from simharness.scenarios.kernels import Array
 from simharness.scenarios.scene import Scene
 from simharness.scenarios.tracks import Kind
-from simharness.scenarios.vehicle import STEP_S
 
 
 class Infraction(NamedTuple):

@@ -6,8 +6,8 @@ from fractions import Fraction
 
 import numpy as np
 
+from simharness.scenarios.clock import STEP_S
 from simharness.scenarios.kernels import Array, frozen, rule
-from simharness.scenarios.vehicle import STEP_S
 
 
 @functools.cache

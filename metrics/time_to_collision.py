@@ -3,11 +3,12 @@
 from simharness.metrics.encounters import Encounters, is_ahead, is_behind
 from simharness.metrics.findings import Finding, passed
 from simharness.metrics.road import Road, is_in, is_out_of_lane
+from simharness.scenarios.clock import STEP_S
 from simharness.scenarios.geometry import moved_forward, touches
 from simharness.scenarios.kernels import Array, Record, inline_rule, rule
 from simharness.scenarios.road_map import JUNCTION
 from simharness.scenarios.tracks import box
-from simharness.scenarios.vehicle import STEP_S, body, speed
+from simharness.scenarios.vehicle import body, speed
 
 LOOK_AHEAD_STEPS = 9
 LOOK_AHEAD_S = LOOK_AHEAD_STEPS * STEP_S

@@ -6,10 +6,11 @@ import numpy as np
 
 from simharness.metrics.findings import Finding, passed
 from simharness.metrics.road import RedLights, Road
+from simharness.scenarios.clock import STEPS_PER_FRAME
 from simharness.scenarios.kernels import Array, rule
 from simharness.scenarios.polygons import overlaps
 from simharness.scenarios.scene import Scene
-from simharness.scenarios.vehicle import STEPS_PER_FRAME, body, speed
+from simharness.scenarios.vehicle import body, speed
 
 
 def red_lights(scene: Scene, lanes: Collection[int], steps: int) -> RedLights:

@@ -1,5 +1,7 @@
 """Every error that simharness raises on purpose."""
 
+from __future__ import annotations
+
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path

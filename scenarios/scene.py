@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simharness.scenarios.clock import HISTORY_FRAMES, STEP_S, STEPS_PER_FRAME
 from simharness.scenarios.errors import DataError, SettingError
 from simharness.scenarios.geometry import wrap_angle
 from simharness.scenarios.kernels import Array
 from simharness.scenarios.rig import Camera
 from simharness.scenarios.road_map import RoadMap
 from simharness.scenarios.tracks import Tracks, interpolate_tracks
-from simharness.scenarios.vehicle import HISTORY_FRAMES, STEP_S, STEPS_PER_FRAME, ego_poses, ego_states, ego_values
+from simharness.scenarios.vehicle import ego_poses, ego_states, ego_values
 
 LEFT, STRAIGHT, RIGHT, UNKNOWN = range(4)  # driving commands
 
@@ -30,7 +31,12 @@ class Shot(NamedTuple):
     """One camera at one frame."""
 
     camera: Camera
-    image: Path | None  # where the recording belongs; the file may be absent
+    folder: Path | None = None
+    file: str | None = None  # within the folder, as the log names it; it may be absent
+
+    @property
+    def image(self) -> Path | None:
+        return self.folder / self.file if self.folder and self.file else None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -150,17 +156,15 @@ class Scene:
     def red_lanes(self, step: int) -> set[int]:
         return {lane for lane, red in self.lights(step).items() if red}
 
-    def shot(self, camera: str) -> Shot:
-        shots = self.log.shots(self.frame)
-        if camera not in shots:
-            raise DataError(
-                f"{self.log.source}: scene {self.token} has no calibration for {camera} in frame {self.frame}."
-            )
+    def shot(self, camera: str, frames_ago: int = 0) -> Shot:
+        frame = self.frame - frames_ago
+        if camera not in (shots := self.log.shots(frame)):
+            raise DataError(f"{self.log.source}: scene {self.token} has no calibration for {camera} in frame {frame}.")
         return shots[camera]
 
-    def image(self, camera: str) -> Path:
+    def image(self, camera: str, frames_ago: int = 0) -> Path:
         """The recorded image's file, which exists."""
-        path = self.shot(camera).image
+        path = self.shot(camera, frames_ago).image
         if path is None or not path.is_file():
             raise DataError(f"Scene {self.token} has no image from {camera}{f': {path} is missing' if path else ''}.")
         return path

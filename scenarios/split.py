@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from simharness.scenarios.vehicle import HISTORY_FRAMES, PLAN_STEPS, STEPS_PER_FRAME
+from simharness.scenarios.clock import HISTORY_FRAMES, PLAN_POSES
 
 
 class Group(NamedTuple):
@@ -30,7 +30,7 @@ class Split:
     name: str | None = None
     folder: str | None = None  # such as "test", of the logs and images
     history_frames: int = HISTORY_FRAMES
-    future_frames: int = PLAN_STEPS // STEPS_PER_FRAME
+    future_frames: int = PLAN_POSES
     frame_interval: int = 1
     needs_route: bool = True
     max_scenes: int | None = None

@@ -1,6 +1,5 @@
 """The 2048x512 strip: three cameras, cropped, side by side, at half size. And the lens that they look through."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +26,7 @@ class Panel(NamedTuple):
 
 
 FRONT_PANELS = (Panel("CAM_L0", 0, 544), Panel("CAM_F0", 544, 960), Panel("CAM_R0", 1504, 544))
+REAR_PANELS = tuple(panel._replace(camera=name) for panel, name in zip(FRONT_PANELS, ("CAM_L2", "CAM_B0", "CAM_R2")))
 
 
 class Lens(NamedTuple):
@@ -43,8 +43,13 @@ class Lens(NamedTuple):
     k3: float
 
 
-def panel_lens(camera: Camera, panel: Panel) -> Lens:
+def whole_lens(camera: Camera) -> Lens:
     fx, _, cx, _, fy, cy, *_ = camera.intrinsics
+    return Lens(fx, fy, cx, cy, *camera.distortion)
+
+
+def panel_lens(camera: Camera, panel: Panel) -> Lens:
+    fx, fy, cx, cy, *_ = whole_lens(camera)
     centre_x, centre_y = (cx - panel.side_crop + 0.5) / SHRINK - 0.5, (cy - TOP_CROP + 0.5) / SHRINK - 0.5
     return Lens(fx / SHRINK, fy / SHRINK, centre_x, centre_y, *camera.distortion)
 
@@ -72,7 +77,4 @@ def field_of_view(lens: Lens, width: int, height: int) -> tuple[float, float, fl
     """The least and most slope to the right, then down, of any ray in a picture with a margin of a few pixels."""
     columns, rows = np.meshgrid([-4.0, lens.cx, width + 4.0], [-4.0, lens.cy, height + 4.0])
     right, down = to_slopes(lens, columns, rows)
-    bounds = float(right.min()), float(right.max()), float(down.min()), float(down.max())
-    if not all(map(math.isfinite, bounds)):
-        raise ValueError("its distortion cannot be inverted at the picture's border")
-    return bounds
+    return float(right.min()), float(right.max()), float(down.min()), float(down.max())

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simharness.scenarios.clock import STEPS_PER_FRAME
 from simharness.scenarios.geometry import Rect, norm, wrap_angle
 from simharness.scenarios.kernels import Array, Record, inline_rule, kernel, rule
-from simharness.scenarios.vehicle import STEPS_PER_FRAME
 
 
 class Kind(IntEnum):

@@ -10,12 +10,6 @@ WIDTH_M = 2.297
 WHEEL_BASE_M = 3.089
 AXLE_TO_CENTRE_M = LENGTH_M / 2 - 1.127
 
-STEP_S = 0.1  # the engine's clock
-FRAME_S = 0.5  # the spacing of logged frames and of a plan's poses
-STEPS_PER_FRAME = 5
-PLAN_STEPS = 40
-HISTORY_FRAMES = 4  # the present included
-
 # The pose is the rear axle's, in the world. Velocity and acceleration are in the vehicle's own frame.
 EGO_FIELDS = ("x", "y", "heading", "vx", "vy", "ax", "ay", "steering", "steering_rate", "yaw_rate", "yaw_acceleration")
 EGO_STATE = np.dtype([(name, "f8") for name in (*EGO_FIELDS, "cos", "sin")])

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import gymnasium
 
 if TYPE_CHECKING:
-    from simharness.agents.policy import NO_SENSORS, Policy, Sensors, World
+    from simharness.agents.policy import NO_SENSORS, Policy, Sensors, View
+    from simharness.agents.world import World
     from simharness.runs.evaluation import evaluate
     from simharness.scenarios.errors import SimharnessError
     from simharness.scenarios.opening import open_scenes
@@ -22,6 +23,7 @@ __all__ = [
     "Scores",
     "Sensors",
     "SimharnessError",
+    "View",
     "World",
     "evaluate",
     "open_scenes",
@@ -30,7 +32,8 @@ __all__ = [
 
 # Imported on first use, so that `import simharness` and `--help` do not wait for Numba.
 _HOMES = {
-    **dict.fromkeys(("NO_SENSORS", "Policy", "Sensors", "World"), "agents.policy"),
+    **dict.fromkeys(("NO_SENSORS", "Policy", "Sensors", "View"), "agents.policy"),
+    "World": "agents.world",
     "Scene": "scenarios.scene",
     "Scores": "scores",
     "SimharnessError": "scenarios.errors",
@@ -39,7 +42,11 @@ _HOMES = {
     "score": "scoring",
 }
 
-gymnasium.register("simharness/Drive-v0", entry_point="simharness.environment:DriveEnv")
+gymnasium.register(
+    "simharness/Drive-v0",
+    entry_point="simharness.environment:DriveEnv",
+    vector_entry_point="simharness.vector_environment:DriveVectorEnv",
+)
 
 
 def __getattr__(name: str) -> Any:

@@ -12,11 +12,16 @@ from simharness.scenarios.errors import SettingError, SimharnessError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
+_POLICY_HELP = "A built-in name, an entry point, file.py:name, package.module:name or an agent's YAML file."
 Data = Annotated[Path | None, typer.Option(help="The data set. Default: OPENSCENE_DATA_ROOT, or the demo scenes.")]
 Maps = Annotated[Path | None, typer.Option(help="nuPlan's maps. Default: DATA/maps, or NUPLAN_MAPS_ROOT.")]
 SplitName = Annotated[str | None, typer.Option(help="navtest, navhard, warmup, navmini, a devkit name or a YAML file.")]
 Workers = Annotated[int | None, typer.Option(min=1, help="Worker processes. Default: all cores.")]
 Weights = Annotated[str | None, typer.Option(help="Also give a custom total: 'equal', or such as 'ep=5,lk=0'.")]
+PolicyArguments = Annotated[list[str] | None, typer.Option(help="NAME=VALUE for the policy; may be repeated.")]
+PolicyPython = Annotated[str | None, typer.Option(help="Run the policy in this interpreter, which needs only NumPy.")]
+PolicyTimeout = Annotated[float | None, typer.Option(help="Seconds for each answer there. Default: 120.")]
+Device = Annotated[str | None, typer.Option(help="Where a NAVSIM agent runs, such as cuda:0.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, with scores as fractions.")]
 
 
@@ -52,8 +57,11 @@ def demo(out: Annotated[Path, typer.Option(help="The folder for the picture.")] 
 @app.command("eval")
 def evaluate_command(
     out: Annotated[Path, typer.Option(help="The run folder. The same command resumes an unfinished run.")],
-    policy: Annotated[str | None, typer.Option(help="A built-in name, file.py:name or package.module:name.")] = None,
-    policy_arg: Annotated[list[str] | None, typer.Option(help="NAME=VALUE for the policy; may be repeated.")] = None,
+    policy: Annotated[str | None, typer.Option(help=_POLICY_HELP)] = None,
+    policy_arg: PolicyArguments = None,
+    policy_python: PolicyPython = None,
+    policy_timeout: PolicyTimeout = None,
+    device: Device = None,
     policy_per_worker: Annotated[bool, typer.Option("--policy-per-worker", help="Load a copy in each worker.")] = False,
     submission: Annotated[Path | None, typer.Option(help="Score a devkit submission instead of a policy.")] = None,
     data: Data = None,
@@ -70,22 +78,27 @@ def evaluate_command(
     skip_missing: Annotated[bool, typer.Option("--skip-missing", help="Run what there is, as a partial run.")] = False,
     workers: Workers = None,
     ray: Annotated[str | None, typer.Option(help="The address of a Ray cluster to run on.")] = None,
+    fail_under: Annotated[float | None, typer.Option(min=0, max=100, help="The least EPDMS: 85, or 0.85.")] = None,
 ) -> None:
     """Score a policy or a submission: in one stage, in two stages (by the split), or in the closed loop."""
     options = dict(locals())
     from simharness.runs import store
     from simharness.runs.evaluation import evaluate
-    from simharness.runs.presentation import show_summary, text_console
+    from simharness.runs.presentation import percent, show_summary, text_console
     from simharness.runs.progress import progress_bar
 
     options["policy_args"] = _policy_arguments(options.pop("policy_arg") or [])
+    del options["fail_under"]
     summary = evaluate(progress_bar, **options)
     show_summary(summary, text_console())
     print(f"Run folder: {out}")
     if summary["failed"]:
         rows = store.read_table(out / store.SCENES).select(["token", "error"]).drop_null().slice(0, 1).to_pylist()
         print(f"\nThe first failure, in scene {rows[0]['token']}:\n{rows[0]['error']}", file=sys.stderr)
-    if summary["failed"] or summary["missing"]:
+    least = fail_under / 100 if fail_under and fail_under > 1 else fail_under
+    if is_under := least is not None and (summary["epdms"] is None or summary["epdms"] < least):
+        print(f"EPDMS {percent(summary['epdms'])} is under {percent(least)} (--fail-under).", file=sys.stderr)
+    if summary["failed"] or summary["missing"] or is_under:
         raise typer.Exit(1)
 
 
@@ -96,13 +109,31 @@ def _policy_arguments(items: list[str]) -> dict[str, Any]:
     arguments = {}
     for item in items:
         name, equals, text = item.partition("=")
-        if not (equals and name.isidentifier()):
+        if not (equals and name.replace(".", "_").isidentifier()):
             raise SettingError(f"--policy-arg needs NAME=VALUE, not {item!r}.")
         try:
             arguments[name] = json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
         except ValueError:
             arguments[name] = text
     return arguments
+
+
+@app.command("check-policy")
+def check_policy_command(
+    policy: Annotated[str, typer.Argument(metavar="POLICY", help=_POLICY_HELP)],
+    policy_arg: PolicyArguments = None,
+    policy_python: PolicyPython = None,
+    policy_timeout: PolicyTimeout = None,
+    device: Device = None,
+) -> None:
+    """Try a policy in generated situations, and say how to fix what is wrong. Needs no data set."""
+    from simharness.agents.plugins.remote import policy_spec
+    from simharness.checks.policy_check import check_policy, describe
+
+    spec = policy_spec(policy, _policy_arguments(policy_arg or []), device, policy_python, policy_timeout)
+    findings = check_policy(spec)
+    print("\n".join(describe(findings)))
+    raise typer.Exit(any(finding and finding.is_fault for finding in findings.values()))
 
 
 @app.command()

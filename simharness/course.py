@@ -7,23 +7,23 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from simharness.agents.planners.pdm_closed import pdm_closed
-from simharness.agents.plans import PLAN_S, sample_timed_path
-from simharness.agents.policy import World
+from simharness.agents.plans import sample_timed_path
 from simharness.agents.tracker import track
 from simharness.agents.traffic.idm import IdmTraffic
 from simharness.agents.traffic.model import TrafficModel
 from simharness.agents.traffic.replay import LogTraffic
+from simharness.agents.world import World
 from simharness.metrics.driving import judge_driving
 from simharness.metrics.history_comfort import comfort_history
 from simharness.metrics.road import RedLights, Road, road_along
 from simharness.metrics.totals import EPDMS, ScoreVersion
 from simharness.metrics.traffic_lights import red_lights
+from simharness.scenarios.clock import FRAME_S, PLAN_S, PLAN_STEPS, STEP_S
 from simharness.scenarios.errors import SettingError
 from simharness.scenarios.kernels import Array
 from simharness.scenarios.route import Route, find_route
 from simharness.scenarios.scene import Scene
 from simharness.scenarios.tracks import Tracks
-from simharness.scenarios.vehicle import FRAME_S, PLAN_STEPS, STEP_S
 
 TRAFFIC_MODELS: dict[str, Callable[[Scene, Tracks], TrafficModel]] = {"log": LogTraffic, "idm": IdmTraffic}
 CLOSED_LOOP_TRAFFIC = "idm"

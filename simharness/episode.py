@@ -1,18 +1,22 @@
 """The engine's loop: the ego follows each plan until the next decision, and the traffic answers."""
 
 import functools
+from collections.abc import Sequence
 
 import numpy as np
 
-from simharness.agents.plans import checked_plan, sample_plans
-from simharness.agents.policy import Observation, World
+from simharness.agents.plans import POSE, sample_plans
+from simharness.agents.plugins.plan_checks import checked_plan
+from simharness.agents.policy import Observation
 from simharness.agents.tracker import track
+from simharness.agents.world import World
 from simharness.course import Course
+from simharness.scenarios.clock import HISTORY_FRAMES, PLAN_STEPS, STEP_S, STEPS_PER_FRAME
 from simharness.scenarios.geometry import to_local, to_world
 from simharness.scenarios.kernels import Array
 from simharness.scenarios.route import command_along
 from simharness.scenarios.scene import Scene
-from simharness.scenarios.vehicle import EGO_STATE, HISTORY_FRAMES, STEP_S, STEPS_PER_FRAME, ego_poses, ego_values
+from simharness.scenarios.vehicle import EGO_STATE, ego_poses, ego_values
 
 _PAST_STEPS = (HISTORY_FRAMES - 1) * STEPS_PER_FRAME
 _OBSERVED_FIELDS = 7  # pose, velocity and acceleration
@@ -53,19 +57,32 @@ class Episode:
         """Without cameras."""
         if self.step == 0:
             return first_observation(self.course.scene)
-        steps = range(self.step - _PAST_STEPS, self.step + 1, STEPS_PER_FRAME)
+        steps = self._observed_steps
         frames = np.array([self.rollout[0, step] if step >= 0 else self._past[step] for step in steps], EGO_STATE)
         return _observation(frames, command_along(self.course.route.centerline, self.world.pose))
 
+    def commands(self) -> Array:
+        """The driving command at each frame of the observation."""
+        scene, centerline = self.course.scene, self.course.route.centerline
+        return np.array(
+            [
+                command_along(centerline, ego_poses(self.rollout)[0, step])
+                if step > 0
+                else scene.log.commands[scene.frame + round(step / STEPS_PER_FRAME)]
+                for step in self._observed_steps
+            ]
+        )
+
     def advance(self, plan: object) -> None:
         """Follow a plan up to the next decision. A bad plan raises PlanError and changes nothing."""
-        poses, rules = checked_plan(plan), self.course.rules
+        advance_together([self], [plan])
+
+    def follow(self, plan: Array, tracked: Array) -> None:
+        rules = self.course.rules
         first, last = self.step, min(self.step + rules.steps_per_decision, rules.steps)
-        world, time_us = self.world, self.course.scene.time_us + round(first * STEP_S * 1e6)
-        tracked = track(sample_plans(poses[None], world.pose, time_us), world.ego)
         self.rollout[:, first : last + 1] = tracked[:, : last - first + 1]
         self.traffic.advance(self.rollout, first, last)
-        self.plans.append(poses)
+        self.plans.append(plan)
         self.tracked_plans.append(tracked)
         self.step = last
 
@@ -74,7 +91,23 @@ class Episode:
         driven = ego_poses(self.rollout)[0, : self.step + 1]
         return driven, to_world(self.plans[-1], ego_poses(self.tracked_plans[-1])[0, 0]) if self.plans else None
 
+    @property
+    def _observed_steps(self) -> range:
+        return range(self.step - _PAST_STEPS, self.step + 1, STEPS_PER_FRAME)
+
     @functools.cached_property
     def _past(self) -> Array:
         frames = np.arange(-_PAST_STEPS, 1, STEPS_PER_FRAME)
         return self.course.scene.past_states(np.arange(-_PAST_STEPS, 0), frames)
+
+
+def advance_together(episodes: Sequence[Episode], plans: Sequence[object]) -> None:
+    """Each episode follows its plan, and all are tracked as one batch. A bad plan changes none of them."""
+    checked = [checked_plan(plan) for plan in plans]
+    poses, starts = np.empty((len(episodes), PLAN_STEPS + 1), POSE), np.empty(len(episodes), EGO_STATE)
+    for index, (episode, plan) in enumerate(zip(episodes, checked)):
+        starts[index] = start = episode.rollout[0, episode.step]
+        time_us = episode.course.scene.time_us + round(episode.step * STEP_S * 1e6)
+        poses[index] = sample_plans(plan[None], (start["x"], start["y"], start["heading"]), time_us)[0]
+    for episode, plan, tracked in zip(episodes, checked, track(poses, starts)):
+        episode.follow(plan, tracked[None])

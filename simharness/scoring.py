@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simharness.agents.planners.baselines import Human, PdmClosed
-from simharness.agents.plans import checked_plans, sample_plans
+from simharness.agents.plans import sample_plans
+from simharness.agents.plugins.plan_checks import checked_plans
 from simharness.agents.policy import Policy
 from simharness.agents.tracker import track
 from simharness.course import Course, Rules, prepare_course
@@ -17,11 +18,12 @@ from simharness.metrics.findings import DDC, EC, LK, METRICS, TLC, blank_finding
 from simharness.metrics.history_comfort import judge_history_comfort, judge_v1_comfort
 from simharness.metrics.motion import SHORTEST_STEPS
 from simharness.metrics.totals import EPDMS, PDMS
+from simharness.scenarios.clock import PLAN_STEPS, STEP_S, STEPS_PER_FRAME
 from simharness.scenarios.errors import PlanError, SettingError
 from simharness.scenarios.kernels import Array, frozen
 from simharness.scenarios.scene import Scene
 from simharness.scenarios.tracks import Tracks
-from simharness.scenarios.vehicle import EGO_STATE, PLAN_STEPS, STEP_S, STEPS_PER_FRAME, ego_poses
+from simharness.scenarios.vehicle import EGO_STATE, ego_poses
 from simharness.scores import Scores
 
 HUMAN_DRIFT_LIMIT_M = 10.0

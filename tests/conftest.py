@@ -1,10 +1,13 @@
 import os
 import shutil
+import venv
 from pathlib import Path
 
 import hypothesis
+import numpy
 import pytest
 from navsim_files import write_data_set
+from small_devkit import write_small_devkit
 
 import simharness
 
@@ -42,3 +45,19 @@ def data(tmp_path_factory):
 @pytest.fixture
 def own_data(data, tmp_path):
     return shutil.copytree(data, tmp_path / "data")
+
+
+@pytest.fixture(scope="session")
+def bare_python(tmp_path_factory):
+    """An interpreter that has NumPy and nothing else."""
+    folder = tmp_path_factory.mktemp("bare")
+    venv.create(folder, symlinks=True)
+    for path in Path(numpy.__file__).parents[1].glob("numpy*"):
+        (next(folder.glob("lib/*/site-packages")) / path.name).symlink_to(path)
+    return folder / "bin/python"
+
+
+@pytest.fixture
+def small_devkit(tmp_path, monkeypatch):
+    """Importable in the processes that a test starts."""
+    monkeypatch.setenv("PYTHONPATH", str(write_small_devkit(tmp_path / "devkit")))

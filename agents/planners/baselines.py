@@ -3,11 +3,11 @@
 import numpy as np
 
 from simharness.agents.planners.pdm_closed import pdm_closed
-from simharness.agents.plans import PLAN_POSES
-from simharness.agents.policy import NO_SENSORS, Observation, Policy, World
+from simharness.agents.policy import NO_SENSORS, Observation, Policy
+from simharness.agents.world import World
+from simharness.scenarios.clock import FRAME_S, PLAN_POSES, STEPS_PER_FRAME
 from simharness.scenarios.geometry import to_local
 from simharness.scenarios.kernels import Array
-from simharness.scenarios.vehicle import FRAME_S, STEPS_PER_FRAME
 
 _FRAMES_AHEAD = np.arange(1, PLAN_POSES + 1)
 

@@ -10,18 +10,18 @@ import numpy as np
 from simharness.agents.planners.pdm_forecast import forecast
 from simharness.agents.planners.pdm_proposals import SPEED_SHARES, Obstacles, propose
 from simharness.agents.plans import POSE
-from simharness.agents.policy import World
 from simharness.agents.tracker import track
+from simharness.agents.world import World
 from simharness.metrics.driving import judge_driving
 from simharness.metrics.findings import HC
 from simharness.metrics.history_comfort import judge_v1_comfort
 from simharness.metrics.road import RedLights
 from simharness.metrics.time_to_collision import LOOK_AHEAD_STEPS
 from simharness.metrics.totals import EPDMS, PDMS, ScoreVersion
+from simharness.scenarios.clock import PLAN_STEPS
 from simharness.scenarios.kernels import Array
 from simharness.scenarios.paths import shifted_left
 from simharness.scenarios.route import Route
-from simharness.scenarios.vehicle import PLAN_STEPS
 
 _SIDE_OFFSETS_M = (-1.0, 1.0)
 _DEFAULT_LIMIT_MPS = 15.0

@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
+from simharness.scenarios.clock import STEP_S
 from simharness.scenarios.geometry import norm, touches
 from simharness.scenarios.kernels import Array, kernel
 from simharness.scenarios.tracks import OBJECT_STATE, Kind, Tracks, box
-from simharness.scenarios.vehicle import STEP_S, body
+from simharness.scenarios.vehicle import body
 
 UPDATE_STEPS = 2  # the forecast moves, and leaders are looked for, at every second step
 _RANGE_M = 100.0

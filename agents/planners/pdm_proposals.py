@@ -8,13 +8,14 @@ import shapely
 
 from simharness.agents.car_following import Driver, idm_acceleration
 from simharness.agents.planners.pdm_forecast import UPDATE_STEPS
+from simharness.scenarios.clock import STEP_S
 from simharness.scenarios.geometry import Rect, reach, rect_distance, separation
 from simharness.scenarios.kernels import Array, Record, kernel, rule
 from simharness.scenarios.paths import pose_at, project, segment_at
 from simharness.scenarios.polygons import Polygons, contains, crosses_outline, distance_within, edge_rect, edges_near
 from simharness.scenarios.ribbons import MAX_PENDING, NODE, PENDING_PAIR, make_ribbon, meet, node_rect, set_leaf, whole
 from simharness.scenarios.tracks import Tracks, box
-from simharness.scenarios.vehicle import LENGTH_M, STEP_S, WIDTH_M, body, body_at
+from simharness.scenarios.vehicle import LENGTH_M, WIDTH_M, body, body_at
 
 SPEED_SHARES = (0.2, 0.4, 0.6, 0.8, 1.0)
 _STYLE = Driver(most_acceleration=1.5, most_braking=3.0, exponent=10)

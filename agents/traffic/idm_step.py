@@ -10,12 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from simharness.agents.car_following import HEADWAY_S, Driver, idm_acceleration
+from simharness.scenarios.clock import STEP_S
 from simharness.scenarios.geometry import Rect, norm, touches
 from simharness.scenarios.kernels import Array, Record, inline_rule, kernel, rule, view_rule
 from simharness.scenarios.paths import pose_at
 from simharness.scenarios.ribbons import Stretch, gap_within, meet, node_rect, set_leaf, whole, y_range
 from simharness.scenarios.tracks import Tracks, box, place
-from simharness.scenarios.vehicle import LENGTH_M, STEP_S, WIDTH_M, speed
+from simharness.scenarios.vehicle import LENGTH_M, WIDTH_M, speed
 
 DRIVER = np.dtype(
     [(name, "i8") for name in ("row", "first_point", "end_point", "first_node", "end_node")] + [("desired_speed", "f8")]

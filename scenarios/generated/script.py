@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simharness.scenarios.clock import FRAME_S, HISTORY_FRAMES
 from simharness.scenarios.geometry import to_frame
 from simharness.scenarios.kernels import Array, frozen
 from simharness.scenarios.paths import make_path
@@ -13,7 +14,7 @@ from simharness.scenarios.road_map import RoadMap
 from simharness.scenarios.route import command_along
 from simharness.scenarios.scene import Detections, Log, Scene, Shot
 from simharness.scenarios.tracks import DETECTION, Kind
-from simharness.scenarios.vehicle import FRAME_S, HISTORY_FRAMES, ego_states
+from simharness.scenarios.vehicle import ego_states
 
 FUTURE_S = 12.0
 _TICKS_PER_FRAME = 10
@@ -83,6 +84,6 @@ def scripted_scene(
         traffic_frames=frames,
         read_map=lambda: road_map,
         read_detections=lambda: detections,
-        shots=lambda frame: {name: Shot(camera, None) for name, camera in NOMINAL_RIG.items()},
+        shots=lambda frame: {name: Shot(camera) for name, camera in NOMINAL_RIG.items()},
     )
     return Scene(log, now)

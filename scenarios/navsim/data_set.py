@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from simharness.scenarios.clock import HISTORY_FRAMES
 from simharness.scenarios.errors import DataError, expecting
 from simharness.scenarios.navsim.logs import (
     A_LOG,
@@ -18,7 +19,6 @@ from simharness.scenarios.navsim.pickles import load_pickle
 from simharness.scenarios.scene import Scene
 from simharness.scenarios.scene_set import Content, Source
 from simharness.scenarios.split import Split
-from simharness.scenarios.vehicle import HISTORY_FRAMES
 
 _PRIVATE = "private_test_hard"  # the leaderboard's hidden split: short clips, no annotations
 

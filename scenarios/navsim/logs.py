@@ -171,7 +171,7 @@ def _shots(cameras: Mapping[str, Any], images: Path, path: Path) -> dict[str, Sh
     """The cameras that have a calibration. OpenScene's lidar frame is the vehicle's."""
     with expecting(path, "a log with well-formed cameras"):
         return {
-            name.upper(): Shot(_camera(entry), images / entry["data_path"] if entry.get("data_path") else None)
+            name.upper(): Shot(_camera(entry), images, entry.get("data_path"))
             for name, entry in cameras.items()
             if all(entry.get(key) is not None for key in _CALIBRATION_KEYS)
         }

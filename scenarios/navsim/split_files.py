@@ -7,10 +7,10 @@ from typing import Any
 
 import yaml
 
+from simharness.scenarios.clock import HISTORY_FRAMES
 from simharness.scenarios.errors import DataError
 from simharness.scenarios.navsim.split_download import OFFICIAL_SPLITS, SPLITS_IN_DEVKIT, download_split
 from simharness.scenarios.split import Group, Split
-from simharness.scenarios.vehicle import HISTORY_FRAMES
 
 _SHORT_NAMES = {"navhard": "navhard_two_stage", "warmup": "warmup_two_stage"}
 _SPLIT_KEYS = ("defaults", "data_split", "scene_filter", "reactive_all_mapping")

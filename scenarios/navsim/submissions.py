@@ -1,19 +1,18 @@
 """Reads and writes the devkit's submission pickles."""
 
-import math
 import pickle
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from simharness.scenarios.clock import PLAN_S
 from simharness.scenarios.errors import DataError, expecting
 from simharness.scenarios.kernels import Array
 from simharness.scenarios.navsim.pickles import load_pickle
-from simharness.scenarios.vehicle import FRAME_S, PLAN_STEPS, STEP_S
+from simharness.scenarios.navsim.trajectories import plan_of
 
-_PLAN_S = PLAN_STEPS * STEP_S
 _V1, _FIRST_STAGE, _SECOND_STAGE = "predictions", "first_stage_predictions", "second_stage_predictions"
 
 
@@ -34,23 +33,10 @@ def read_submission(path: Path) -> Submission:
                 raise DataError(f"{path}: {key} holds {len(seeds)} seeds. As in the devkit, it must hold one.")
             for token, trajectory in seeds[0].items():
                 try:
-                    submission.plans[token] = _plan(trajectory)
+                    submission.plans[token] = plan_of(trajectory)
                 except (AttributeError, TypeError, ValueError) as error:
                     submission.faults[token] = str(error)
     return submission
-
-
-def _plan(trajectory: Any) -> Array:
-    poses, interval = np.asarray(trajectory.poses, np.float64), float(trajectory.trajectory_sampling.interval_length)
-    if poses.ndim != 2 or poses.shape[1] != 3:
-        raise ValueError(f"Its poses have shape {poses.shape}, not (poses, 3).")
-    if not len(poses) * interval > _PLAN_S - 1e-6:
-        raise ValueError(f"{len(poses)} poses at {interval:g} s are too short for the horizon of {_PLAN_S:g} s.")
-    if math.isclose(interval, FRAME_S) or math.isclose(interval, STEP_S):
-        return poses[: round(_PLAN_S / interval)]
-    x, y, heading = np.vstack([np.zeros(3), poses]).T
-    times, wanted = np.arange(len(x)) * interval, np.arange(1, PLAN_STEPS + 1) * STEP_S
-    return np.column_stack([np.interp(wanted, times, values) for values in (x, y, np.unwrap(heading))])
 
 
 def submission_bytes(about: Mapping[str, str], first: Mapping[str, Array], second: Mapping[str, Array]) -> bytes:
@@ -80,7 +66,7 @@ def _instance(module: str, name: str, state: bytes) -> bytes:
 
 
 def _trajectory(plan: Array) -> bytes:
-    timing = {"num_poses": len(plan), "time_horizon": _PLAN_S, "interval_length": _PLAN_S / len(plan)}
+    timing = {"num_poses": len(plan), "time_horizon": PLAN_S, "interval_length": PLAN_S / len(plan)}
     module = "nuplan.planning.simulation.trajectory.trajectory_sampling"
     fields = {"poses": _value(plan), "trajectory_sampling": _instance(module, "TrajectorySampling", _value(timing))}
     return _instance("navsim.common.dataclasses", "Trajectory", _dict(fields))

@@ -76,7 +76,7 @@ def _log(path: Path, about: Any, ego: Array, rows: Array, open_map: Callable[[st
     if not (in_range.all() and (np.diff([0, *starts, len(rows)]) >= 0).all()):
         raise ValueError("its detections do not fit its frames and tracks")
     detections = Detections(frozen(rows), frozen(starts), about["track_ids"])
-    shots = {name: Shot(Camera(*map(tuple, camera)), None) for name, camera in about["cameras"].items()}
+    shots = {name: Shot(Camera(*map(tuple, camera))) for name, camera in about["cameras"].items()}
     return Log(
         name=about["name"],
         source=str(path),

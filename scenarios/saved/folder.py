@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from simharness.scenarios.clock import HISTORY_FRAMES
 from simharness.scenarios.errors import DataError, expecting
 from simharness.scenarios.files import read_versioned_json, write_json
 from simharness.scenarios.road_map import RoadMap
@@ -13,7 +14,6 @@ from simharness.scenarios.saved.archives import read_logs, read_map, write_logs,
 from simharness.scenarios.scene import Log, Scene
 from simharness.scenarios.scene_set import Content, Source, file_stamp
 from simharness.scenarios.split import Group, Split
-from simharness.scenarios.vehicle import HISTORY_FRAMES
 
 INDEX_FILE = "scenes.json"
 FORMAT_VERSION = 1

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from simharness.agents.policy import World
+from simharness.agents.world import World
 from simharness.cameras.ground import ground_near
 from simharness.cameras.projection import SUBPIXEL_BITS, paint_rings
 from simharness.scenarios import appearance

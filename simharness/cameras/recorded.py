@@ -1,6 +1,8 @@
-"""`recorded` cameras: the strip joined from the data set's own images."""
+"""`recorded` cameras: the data set's own images."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -8,20 +10,23 @@ import numpy as np
 from simharness.scenarios.errors import DataError
 from simharness.scenarios.kernels import Array
 from simharness.scenarios.rig import IMAGE_HEIGHT, IMAGE_WIDTH
-from simharness.scenarios.scene import Scene
-from simharness.scenarios.strip import FRONT_PANELS, STRIP_HEIGHT, STRIP_SHAPE, TOP_CROP
+from simharness.scenarios.strip import TOP_CROP, Panel
 
 
-def recorded_strip(scene: Scene) -> Array:
-    """Crop, join and halve, as SimScale and GTRS do. Halving each part first gives the same bits."""
-    strip = np.empty(STRIP_SHAPE, np.uint8)
-    for panel in FRONT_PANELS:
-        cropped = _decode(scene.image(panel.camera))[
-            TOP_CROP:-TOP_CROP, panel.side_crop : IMAGE_WIDTH - panel.side_crop
+class RecordedFrame(NamedTuple):
+    paths: Mapping[str, Path]  # by camera
+
+    def strip(self, panels: Sequence[Panel], size: tuple[int, int]) -> Array:
+        """Crop, join and resize, as NAVSIM's agents do."""
+        parts = [
+            _decode(self.paths[panel.camera])[TOP_CROP:-TOP_CROP, panel.side_crop : IMAGE_WIDTH - panel.side_crop]
+            for panel in panels
         ]
-        halved = cv2.resize(cropped, (panel.width, STRIP_HEIGHT))
-        strip[:, panel.column : panel.column + panel.width] = cv2.cvtColor(halved, cv2.COLOR_BGR2RGB)
-    return strip
+        return cv2.cvtColor(cv2.resize(np.hstack(parts), size), cv2.COLOR_BGR2RGB)
+
+    def image(self, camera: str) -> Array:
+        image = _decode(self.paths[camera])
+        return cv2.cvtColor(image, cv2.COLOR_BGR2RGB, image)
 
 
 def _decode(path: Path) -> Array:

@@ -1,23 +1,20 @@
 """What stands on the road or hangs above it: objects as shaded boxes, and traffic lights."""
 
-import functools
 import math
-from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
 
-from simharness.agents.policy import World
 from simharness.cameras.shapes import Shapes, pack_faces
+from simharness.cameras.snapshot import Snapshot
 from simharness.scenarios import appearance
-from simharness.scenarios.geometry import to_frame, wrap_angle
+from simharness.scenarios.geometry import to_frame
 from simharness.scenarios.kernels import Array
-from simharness.scenarios.road_map import RoadMap
 from simharness.scenarios.tracks import Kind
 
 _SEEN_M = 120.0
 _SUN = np.array([0.45, 0.3, 0.84])
-_TURN_RAD, _FACING_RAD = 0.5, 0.7
+_FACING_RAD = 0.7
 
 # The sides and the top of a box from -1 to 1 across and 0 to 1 up, each from its lower left as seen from outside.
 _BOX_CORNERS = np.array([[1, -1], [1, 1], [-1, 1], [-1, -1]], np.float64)
@@ -62,17 +59,17 @@ class _Faces(NamedTuple):
     distances: Array  # of the thing that each belongs to
 
 
-def solids(world: World, eye: Array) -> Shapes:
+def solids(world: Snapshot, eye: Array) -> Shapes:
     """The faces that turn toward a point, far to near."""
     corners, colours, distances = map(np.concatenate, zip(_boxes(world, eye), _lights(world, eye)))
     order = np.argsort(-distances, kind="stable")
     return pack_faces(corners[order], colours[order])
 
 
-def _boxes(world: World, eye: Array) -> _Faces:
-    states = world.tracks.states[0, :, world.step]
+def _boxes(world: Snapshot, eye: Array) -> _Faces:
+    states = world.states
     seen = states["valid"] & (np.hypot(states["x"] - eye[0], states["y"] - eye[1]) < _SEEN_M)
-    states, objects = states[seen], world.tracks.objects[seen]
+    states, objects = states[seen], world.objects[seen]
     sizes = np.column_stack([objects["length"] / 2, objects["width"] / 2, objects["height"]])
     local_eye = np.column_stack(
         [
@@ -110,29 +107,14 @@ _LIGHT_COLOURS = np.array(
 )
 
 
-def _lights(world: World, eye: Array) -> _Faces:
-    """One head for each lane and direction of turn, drawn only from the front. It is red if any connector of it is."""
-    places, is_red = {}, defaultdict[tuple[int, ...], bool](bool)
-    for lane, red in world.scene.lights(world.step).items():
-        key, places[key] = _head(world.scene.map, lane)
-        is_red[key] |= red
-    heads = np.reshape(list(places.values()), (-1, 4))
+def _lights(world: Snapshot, eye: Array) -> _Faces:
+    """Drawn only from the front."""
+    heads = world.lights
     dx, dy = heads[:, 0] - eye[0], heads[:, 1] - eye[1]
     distances = np.hypot(dx, dy)
     seen = (distances < _SEEN_M) & (dx * heads[:, 2] + dy * heads[:, 3] > distances * math.cos(_FACING_RAD))
-    x, y, cos, sin = heads[seen].T[:, :, None, None]
+    x, y, cos, sin = heads[seen, :4].T[:, :, None, None]
     left, up = _LIGHT_CORNERS[..., 0], _LIGHT_CORNERS[..., 1]
     corners = np.stack(np.broadcast_arrays(x - left * sin, y + left * cos, appearance.RED_LAMP_HEIGHT_M + up), axis=-1)
-    colours = _LIGHT_COLOURS[np.fromiter(is_red.values(), np.int64)[seen]]
+    colours = _LIGHT_COLOURS[heads[seen, 4].astype(np.int64)]
     return _Faces(corners.reshape(-1, 4, 3), colours.reshape(-1, 3), distances[seen].repeat(len(_LIGHT_PARTS)))
-
-
-@functools.lru_cache(maxsize=4096)
-def _head(road_map: RoadMap, lane: int) -> tuple[tuple[int, ...], tuple[float, float, float, float]]:
-    """A key that connectors with one head share, and the head's x, y and the cosine and sine of its lane."""
-    baseline = road_map.baseline(lane)
-    x, y, heading = (float(baseline[0][field]) for field in ("x", "y", "heading"))
-    turn = wrap_angle(baseline[-1]["heading"] - heading)
-    side, cos, sin = int(turn > _TURN_RAD) - int(turn < -_TURN_RAD), math.cos(heading), math.sin(heading)
-    dx, dy = to_frame(appearance.LIGHT_BEYOND_LINE_M, side * appearance.LIGHT_SPACING_M, cos, -sin)
-    return (round(x), round(y), side), (x + dx, y + dy, cos, sin)

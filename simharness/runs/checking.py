@@ -2,6 +2,7 @@
 
 import contextlib
 
+from simharness.agents.policy import Sensors
 from simharness.runs.pools import local_pool
 from simharness.runs.progress import Progress
 from simharness.runs.survey import is_quick_to_survey, survey
@@ -15,7 +16,7 @@ def check_data(
     """A report, and whether nothing is missing. Unlike the check before a run, it also reads each map."""
     pool = local_pool(workers or (1 if is_quick_to_survey(scenes) else None))
     with contextlib.closing(pool), progress("Checking the data", len(scenes.sources)) as advance:
-        found = survey(scenes, pool, images and not scenes.generated, advance)
+        found = survey(scenes, pool, Sensors(front=images and not scenes.generated), advance)
     entries = [located.entry for located in found.scenes.values()]
     examples = {located.entry.map: located for located in found.scenes.values() if located.entry.future_steps}
     for located in examples.values():
@@ -27,9 +28,8 @@ def check_data(
         f"{scenes.where}: {len(entries)} scenes, {sum(entry.synthetic for entry in entries)} of them synthetic, "
         f"in {len({entry.log for entry in entries})} logs on {len(examples)} maps."
     ]
-    if entries and found.scenes.keys() <= found.missing_images.keys():
+    if example := found.lack_of_images():
         # A data set without images is whole enough for submissions, and for rendered or no cameras.
-        example = next(iter(found.missing_images.values()))[0]
         lines.append(f"It has no images, so a camera policy needs --cameras rendered. For example: {example}")
     else:
         found.require_images()

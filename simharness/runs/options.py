@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from simharness.agents.plans import PLAN_S
+from simharness.agents.plugins.hosting import PolicySpec
+from simharness.agents.plugins.remote import policy_spec
 from simharness.course import CLOSED_LOOP_TRAFFIC, Rules
+from simharness.metrics.totals import EPDMS, ScoreVersion
+from simharness.scenarios.clock import FRAME_S, PLAN_S
 from simharness.scenarios.errors import SettingError
 from simharness.scenarios.opening import PathLike
-from simharness.scenarios.vehicle import FRAME_S
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +23,9 @@ class Options:
     maps: PathLike | None = None
     policy: str | None = None
     policy_args: Mapping[str, Any] = field(default_factory=dict)
+    policy_python: PathLike | None = None
+    policy_timeout: float | None = None
+    device: str | None = None
     policy_per_worker: bool = False
     submission: PathLike | None = None
     closed_loop: bool = False
@@ -40,7 +45,8 @@ class Options:
             "Give either --policy or --submission.": (self.policy is None) == (self.submission is None),
             "A submission holds one plan a scene, so it cannot drive a closed loop.": self.submission
             and self.closed_loop,
-            "--policy-arg needs --policy.": self.policy_args and self.policy is None,
+            "--policy-arg, --policy-python and --device need --policy.": self.policy is None
+            and (self.policy_args or self.policy_python or self.device),
             "--horizon and --replan-interval need --closed-loop.": not self.closed_loop
             and (self.horizon, self.replan_interval) != (None, None),
             "PDMS is defined for one decision, so --pdms does not go with --closed-loop.": self.pdms
@@ -52,6 +58,15 @@ class Options:
         for message, applies in refusals.items():
             if applies:
                 raise SettingError(message)
+        self.custom_version()
+
+    def custom_version(self) -> ScoreVersion | None:
+        return EPDMS.reweighted(self.weights) if self.weights else None
+
+    def policy_spec(self) -> PolicySpec | None:
+        if self.policy is None:
+            return None
+        return policy_spec(self.policy, self.policy_args, self.device, self.policy_python, self.policy_timeout)
 
     def rules(self, two_stage: bool) -> Rules:
         if not self.closed_loop:

@@ -1,19 +1,24 @@
 """Runs a task over items: in this process, in worker processes, or on a Ray cluster."""
 
 import contextlib
-import multiprocessing
+import json
 import os
-import signal
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from multiprocessing.connection import Connection, wait
+from multiprocessing.connection import wait
 from typing import Any, Protocol, cast
 
+from simharness.agents.plugins.channel import Channel, Child
 from simharness.scenarios.errors import RunError, SettingError, SimharnessError
 
-
-_SEND_EVERY_S = 0.1
+_SEND_EVERY_S, _EXIT_PATIENCE_S = 0.1, 5.0
+# A new interpreter, as a fork would inherit the policy's threads and the run's lock. The main process answers Ctrl-C.
+_WORKER = """
+import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)
+import json, os, sys; sys.path[:] = json.loads(sys.argv[1]); os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+from simharness.runs.pools import work; work(*sys.argv[2:])
+"""
 
 
 class Request(Protocol):
@@ -22,15 +27,15 @@ class Request(Protocol):
         """Whether the host is to serve nobody else before this worker's next message."""
 
 
-Host = Callable[[Any], Any]  # answers requests, always in the main process
-Task = Callable[[Any, Host | None], Iterator[Any]]
+Ask = Callable[[Any], Any]  # answers requests, always in the main process
+Task = Callable[[Any, Ask | None], Iterator[Any]]
 
 
 class Pool(Protocol):
     @property
     def size(self) -> int: ...
 
-    def stream(self, task: Task, items: Sequence[Any], host: Host | None = None) -> Iterator[Any]:
+    def stream(self, task: Task, items: Sequence[Any], ask: Ask | None = None) -> Iterator[Any]:
         """All that the task yields, in any order."""
 
     def close(self) -> None: ...
@@ -45,9 +50,9 @@ def local_pool(size: int | None) -> Pool:
 class InlinePool:
     size = 1
 
-    def stream(self, task: Task, items: Sequence[Any], host: Host | None = None) -> Iterator[Any]:
+    def stream(self, task: Task, items: Sequence[Any], ask: Ask | None = None) -> Iterator[Any]:
         for item in items:
-            yield from task(item, host)
+            yield from task(item, ask)
 
     def close(self) -> None:
         pass
@@ -58,29 +63,31 @@ class ProcessPool:
 
     def __init__(self, size: int) -> None:
         self.size = size
-        self._workers: dict[Connection, Any] = {}
+        self._workers: dict[Channel, Child] = {}
 
-    def stream(self, task: Task, items: Sequence[Any], host: Host | None = None) -> Iterator[Any]:
-        self._grow(min(self.size, len(items)))
-        waiting, busy = list(reversed(items)), list[Connection]()
+    def stream(self, task: Task, items: Sequence[Any], ask: Ask | None = None) -> Iterator[Any]:
+        while len(self._workers) < min(self.size, len(items)):
+            child = Child([sys.executable, "-c", _WORKER, json.dumps(sys.path)])
+            self._workers[child.channel] = child
+        waiting, busy = list(reversed(items)), list[Channel]()
         idle, served = list(self._workers), None
         while waiting or busy:
             try:
                 while waiting and idle:
                     busy.append(worker := idle.pop())
-                    worker.send((task, waiting.pop(), host is not None))
-                worker = cast(Connection, wait([served] if served else busy)[0])
-                (kind, content), served = worker.recv(), None
+                    worker.send((task, waiting.pop(), ask is not None))
+                ready = wait(cast(Any, [served] if served else busy))
+                worker = next(worker for worker in busy if worker in ready)
+                (kind, content), served = worker.receive(), None
                 busy.remove(worker)  # and back in at the end, so that each gets its turn
                 (idle if kind == "done" else busy).append(worker)
                 if kind == "request":
-                    worker.send(cast(Host, host)(content))
+                    worker.send(cast(Ask, ask)(content))
                     served = worker if content.is_continued else None
             except (EOFError, ConnectionError) as error:
-                self._workers[worker].join(5)
                 raise RunError(
-                    f"A worker died with exit code {self._workers[worker].exitcode}; -9 often means a lack of memory. "
-                    "Finished scenes are kept, and the same command resumes."
+                    f"A worker died with exit code {self._workers.pop(worker).stop(_EXIT_PATIENCE_S)}; -9 often means "
+                    "a lack of memory. Finished scenes are kept, and the same command resumes."
                 ) from error
             if kind == "error":
                 raise content
@@ -88,37 +95,26 @@ class ProcessPool:
                 yield from content
 
     def close(self) -> None:
-        for connection, process in self._workers.items():
-            process.kill()
-            process.join()
-            connection.close()
-
-    def _grow(self, size: int) -> None:
-        context = multiprocessing.get_context("spawn")  # a fork would inherit the policy's threads and the run's lock
-        while len(self._workers) < size:
-            ours, theirs = context.Pipe()
-            process = context.Process(target=_work, args=(theirs,))
-            process.start()
-            theirs.close()
-            self._workers[ours] = process
+        while self._workers:
+            self._workers.popitem()[1].stop()
 
 
-def _work(main: Connection) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the main process answers Ctrl-C
-    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+def work(socket_descriptor: str, memory_descriptor: str) -> None:
+    """A worker's life."""
+    main = Channel(int(socket_descriptor), int(memory_descriptor))
 
     def ask(request: Request) -> Any:
-        main.send(("request", request))
-        return main.recv()
+        main.send(("request", request), shared=True)
+        return main.receive()
 
     with contextlib.suppress(EOFError, ConnectionError):  # the main process has gone
         while True:
-            task, item, has_host = main.recv()
+            task, item, may_ask = main.receive()
             try:
                 results, sent_at = [], time.monotonic()
-                for result in task(item, ask if has_host else None):
+                for result in task(item, ask if may_ask else None):
                     results.append(result)
-                    if has_host or time.monotonic() - sent_at > _SEND_EVERY_S:  # a host may be waiting for word
+                    if may_ask or time.monotonic() - sent_at > _SEND_EVERY_S:  # the host may be waiting for word
                         main.send(("results", results))
                         results, sent_at = [], time.monotonic()
                 main.send(("done", results))
@@ -141,7 +137,7 @@ class RayPool:
         self._ray = ray
         self.size = max(int(ray.cluster_resources().get("CPU", 1)), 1)
 
-    def stream(self, task: Task, items: Sequence[Any], host: Host | None = None) -> Iterator[Any]:
+    def stream(self, task: Task, items: Sequence[Any], ask: Ask | None = None) -> Iterator[Any]:
         remote = self._ray.remote(_collect)
         pending = [remote.remote(task, item) for item in items]
         while pending:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from simharness.agents.plans import checked_plan
+from simharness.agents.plugins.plan_checks import checked_plan
 from simharness.runs.survey import Located, Survey
 from simharness.scenarios.errors import DataError, PlanError
 from simharness.scenarios.kernels import Array
@@ -17,6 +17,11 @@ class Selection:
     scenes: dict[str, Located]
     groups: Sequence[Group]
     left_out: dict[str, int] = field(default_factory=dict)  # how many scenes, for each reason
+
+    @property
+    def is_scored(self) -> bool:
+        """Not so in a hidden split, which has no annotations."""
+        return any(found.entry.future_steps for found in self.scenes.values())
 
     def keep(self, wanted: Callable[[Located], bool], reason: str) -> None:
         kept = {token: found for token, found in self.scenes.items() if wanted(found)}

@@ -1,14 +1,16 @@
 """Goes through a data set before a run: which scenes it has, and what is missing or damaged."""
 
 import functools
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from simharness.agents.policy import Sensors
+from simharness.cameras.sensing import cameras_of
 from simharness.runs.pools import Pool
 from simharness.scenarios.errors import DataError
 from simharness.scenarios.scene_set import Entry, SceneSet, Source, file_stamp, read_source
-from simharness.scenarios.strip import FRONT_PANELS
 
 _BATCH_BYTES = 4 * 2**20
 _QUICK_BYTES = 32 * 2**20
@@ -23,6 +25,7 @@ class Located(NamedTuple):
 
 @dataclass
 class Survey:
+    sensors: Sensors  # whose images were looked for
     scenes: dict[str, Located] = field(default_factory=dict)  # those with all that they need, images aside
     problems: dict[str, list[str]] = field(default_factory=dict)  # by heading
     missing_images: dict[str, list[str]] = field(default_factory=dict)  # by token
@@ -30,6 +33,11 @@ class Survey:
     def report(self, heading: str, items: Sequence[str]) -> None:
         if items:
             self.problems.setdefault(heading, []).extend(items)
+
+    def lack_of_images(self) -> str | None:
+        """An example, if no scene at all has its images."""
+        has_none = self.scenes and self.scenes.keys() <= self.missing_images.keys()
+        return next(iter(self.missing_images.values()))[0] if has_none else None
 
     def require_images(self) -> None:
         """Count missing images as problems, and drop their scenes."""
@@ -59,12 +67,12 @@ def is_quick_to_survey(scenes: SceneSet) -> bool:
     return sum(file_stamp(source.path)[0] for source in scenes.sources) < _QUICK_BYTES
 
 
-def survey(scenes: SceneSet, pool: Pool, images: bool, advance: Callable[[], None] = lambda: None) -> Survey:
+def survey(scenes: SceneSet, pool: Pool, sensors: Sensors, advance: Callable[[], None] = lambda: None) -> Survey:
     reports = []
-    for report in pool.stream(functools.partial(_inspect, images), _batches(scenes.sources)):
+    for report in pool.stream(functools.partial(_inspect, sensors), _batches(scenes.sources)):
         reports.append(report)
         advance()
-    result, split, seen = Survey(), scenes.split, set[str]()
+    result, split, seen = Survey(sensors), scenes.split, set[str]()
     for report in sorted(reports):
         source = scenes.sources[report.position]
         result.report("Unreadable files", [report.error] if report.error else [])
@@ -102,7 +110,7 @@ def _batches(sources: Sequence[Source]) -> list[list[tuple[int, Source]]]:
     return batches
 
 
-def _inspect(images: bool, batch: list[tuple[int, Source]], _: object) -> Iterator[_Report]:
+def _inspect(sensors: Sensors, batch: list[tuple[int, Source]], _: object) -> Iterator[_Report]:
     for position, source in batch:
         try:
             content = read_source(source)
@@ -110,10 +118,10 @@ def _inspect(images: bool, batch: list[tuple[int, Source]], _: object) -> Iterat
             yield _Report(position, error=str(error))
             continue
         missing = []
-        for scene in content.scenes.values() if images else ():
-            for panel in FRONT_PANELS:
+        for scene in content.scenes.values():
+            for frames_ago, camera in itertools.product(range(sensors.history), cameras_of(sensors)):
                 try:
-                    scene.image(panel.camera)
+                    scene.image(camera, frames_ago)
                 except DataError as error:
                     missing.append((scene.token, str(error)))
         yield _Report(position, [Entry.of(scene) for scene in content.scenes.values()], content.passed_over, missing)

@@ -11,13 +11,14 @@ from simharness.metrics.totals import EPDMS
 from simharness.runs import store
 from simharness.runs.progress import Progress, no_progress
 from simharness.runs.tables import numbers
+from simharness.scenarios.clock import HISTORY_FRAMES, PLAN_STEPS, STEPS_PER_FRAME
 from simharness.scenarios.errors import DataError, RunError, SettingError
 from simharness.scenarios.geometry import to_local
 from simharness.scenarios.kernels import Array
 from simharness.scenarios.opening import PathLike, open_scenes
 from simharness.scenarios.saved.folder import FolderWriter
 from simharness.scenarios.scene import Scene
-from simharness.scenarios.vehicle import EGO_FIELDS, HISTORY_FRAMES, PLAN_STEPS, STEPS_PER_FRAME
+from simharness.scenarios.vehicle import EGO_FIELDS
 from simharness.second_stage.recording import continuation, excerpt
 from simharness.second_stage.starts import varied_drives
 

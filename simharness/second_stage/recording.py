@@ -7,13 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from simharness.episode import Episode
+from simharness.scenarios.clock import FRAME_S, HISTORY_FRAMES, PLAN_POSES, PLAN_STEPS, STEP_S, STEPS_PER_FRAME
 from simharness.scenarios.kernels import Array
 from simharness.scenarios.route import command_along
 from simharness.scenarios.scene import Detections, Log, Scene
 from simharness.scenarios.tracks import DETECTION, Kind
-from simharness.scenarios.vehicle import FRAME_S, HISTORY_FRAMES, PLAN_STEPS, STEP_S, STEPS_PER_FRAME, ego_poses
+from simharness.scenarios.vehicle import ego_poses
 
-_FUTURE_FRAMES = PLAN_STEPS // STEPS_PER_FRAME
 _KEPT_FRAMES = 10  # of a real log's future, as PDMS needs
 _SYNTHETIC_TOKEN_LENGTH = 17  # as NAVSIM's
 
@@ -43,8 +43,8 @@ def continuation(episode: Episode) -> Log:
     scene, route = episode.course.scene, episode.course.route
     steps = range(PLAN_STEPS - HISTORY_FRAMES * STEPS_PER_FRAME, PLAN_STEPS + 1, STEPS_PER_FRAME)
     frames = [_simulated(episode, step) for step in steps]
-    log, end = scene.log, scene.frame + _FUTURE_FRAMES
-    for frame in range(end + 1, end + _FUTURE_FRAMES + 1):
+    log, end = scene.log, scene.frame + PLAN_POSES
+    for frame in range(end + 1, end + PLAN_POSES + 1):
         # IDM will drive the vehicles. The others follow the log, and keep their velocity where it ends.
         coasting = frames[-1].copy()
         coasting["x"] += FRAME_S * np.nan_to_num(coasting["vx"])

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from simharness.agents.plans import PLAN_S
 from simharness.course import Course, Rules
 from simharness.episode import Episode
 from simharness.metrics.findings import DAC, DDC, NC, TLC, TTC
+from simharness.scenarios.clock import PLAN_S, PLAN_STEPS, STEPS_PER_FRAME
 from simharness.scenarios.geometry import Rect, separation
 from simharness.scenarios.kernels import Array
 from simharness.scenarios.scene import Scene
-from simharness.scenarios.vehicle import PLAN_STEPS, STEPS_PER_FRAME, body_at, ego_poses
+from simharness.scenarios.vehicle import body_at, ego_poses
 from simharness.scoring import score
 
 _TRIED_FOR_EACH = 8

@@ -12,8 +12,7 @@ from navsim_files import dump
 from situations import on_avenue
 
 import simharness
-from simharness.cameras.recorded import recorded_strip
-from simharness.cameras.rendered import rendered_strip
+from simharness.cameras.sensing import Sensing
 from simharness.course import Course, Rules
 from simharness.episode import Episode
 from simharness.scenarios import appearance
@@ -26,8 +25,17 @@ from simharness.scenarios.tracks import Kind
 SHIFTS = {"CAM_L0": -416, "CAM_F0": 1088, "CAM_R0": 1088 + 1920 - 416}
 
 
+def sensed(scene, source, **sensors):
+    episode = Episode(Course(scene, Rules()))
+    return Sensing(simharness.Sensors(**sensors), source, scene, lambda: episode).sense({}, 0)
+
+
 def render(scene):
-    return rendered_strip(Episode(Course(scene, Rules())).world)
+    return sensed(scene, "rendered")["camera"]
+
+
+def recorded_strip(scene):
+    return sensed(scene, "recorded")["camera"]
 
 
 def projected(points, name, camera):
@@ -46,7 +54,7 @@ def test_a_box_lands_where_opencv_projects_it_through_a_tilted_rig(name, x, y):
         n: c._replace(rotation=tuple((tilt @ np.reshape(c.rotation, (3, 3))).ravel())) for n, c in NOMINAL_RIG.items()
     }
     scene = on_avenue((40 + x, y, 0, {"kind": Kind.PEDESTRIAN, "size": (0.6, 0.6, 1.8)}))
-    scene = Scene(replace(scene.log, shots=lambda frame: {n: Shot(c, None) for n, c in rig.items()}), scene.frame)
+    scene = Scene(replace(scene.log, shots=lambda frame: {n: Shot(c) for n, c in rig.items()}), scene.frame)
     red, green, blue = np.moveaxis(render(scene).astype(int), 2, 0)
     rows, columns = np.nonzero((red > green + 40) & (blue > green))
     corners = np.array(

@@ -10,7 +10,7 @@ from helpers import DEVKIT_COLUMNS, cli, read_csv, rows_of
 
 import simharness
 from simharness.agents.planners.pdm_closed import scored_proposals
-from simharness.agents.policy import World
+from simharness.agents.world import World
 from simharness.course import Course, Rules
 from simharness.metrics.findings import EP, NC, TTC
 from simharness.metrics.totals import EPDMS, PDMS

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
-from helpers import cli, results_of
+from helpers import cli, needs, results_of
 
 from simharness import evaluate
 from simharness.scenarios.kernels import cache_folder
@@ -18,8 +18,7 @@ from simharness.scenarios.kernels import cache_folder
 @pytest.fixture
 def cluster():
     """A real Ray on the loopback interface: its address, and the environment for its clients."""
-    if os.environ.get("CI") != "true":
-        pytest.importorskip("ray", reason="the `ray` extra is not installed")
+    needs("ray")
     with tempfile.TemporaryDirectory() as home, socket.socket() as probe:
         # Ray asks cloud metadata services about the machine, even without usage statistics, unless it finds this file.
         Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
@@ -45,7 +44,7 @@ def cluster():
                 time.sleep(0.2)
             yield f"127.0.0.1:{port}", environment
         finally:
-            os.killpg(head.pid, signal.SIGTERM)
+            os.killpg(head.pid, signal.SIGKILL)  # a polite stop takes half a minute
             head.wait(60)
 
 

@@ -1,10 +1,13 @@
 import csv
+import importlib.util
 import json
+import os
 import subprocess
 import sys
 
 import numpy as np
 import pyarrow.parquet as pq
+import pytest
 
 DEVKIT_COLUMNS = {
     "nc": "no_at_fault_collisions",
@@ -60,3 +63,11 @@ def play(env, policy, token):
         obs, reward, *_, info = env.step(policy(obs, *world))
         rewards.append(reward)
     return info, rewards
+
+
+def needs(module):
+    """An optional package: its tests are skipped without it, except in CI."""
+    if importlib.util.find_spec(module) is None:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(
+            f"{module} is not installed; see the `dev` extra"
+        )

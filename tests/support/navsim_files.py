@@ -8,6 +8,7 @@ import sys
 import types
 from unittest import mock
 
+import cv2
 import numpy as np
 import pyogrio.raw
 import pyproj
@@ -16,6 +17,7 @@ import yaml
 
 import simharness
 from simharness.scenarios.geometry import to_frame, to_local
+from simharness.scenarios.rig import CAMERA_NAMES
 from simharness.scenarios.tracks import Kind
 from simharness.scenarios.vehicle import ego_poses, ego_values
 
@@ -225,3 +227,12 @@ def write_map(path, road_map):
     layer("boundaries", [*scenery.solid_lines, *scenery.dashed_lines], boundary_type_fid=kinds)
     meta = [np.array(["projectedCoordSystem"], object), np.array([UTM], object)]
     pyogrio.raw.write(path, None, meta, ["key", "value"], layer="meta", driver="GPKG")
+
+
+def write_images(scenes, cameras, history=1):
+    """Each is of one grey, which says its camera and frame: 20 * camera + 4 * frame."""
+    for scene in scenes:
+        for index, name in enumerate(CAMERA_NAMES):
+            for ago in range(history * (name in cameras)):
+                (path := scene.shot(name, ago).image).parent.mkdir(parents=True, exist_ok=True)
+                cv2.imwrite(str(path), np.full((1080, 1920, 3), 20 * index + 4 * (scene.frame - ago), np.uint8))

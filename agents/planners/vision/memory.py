@@ -5,9 +5,9 @@ import numpy as np
 
 from simharness.agents.planners.vision.calibration import ASIDE_M, BEHIND_M, CELL_M, MAP_SHAPE
 from simharness.agents.planners.vision.perception import OBSTACLE, PERSON, UNSEEN, Sighting
+from simharness.scenarios.clock import FRAME_S
 from simharness.scenarios.geometry import to_world
 from simharness.scenarios.kernels import Array
-from simharness.scenarios.vehicle import FRAME_S
 
 _BLIND_M = 7.0  # ahead of the rear axle
 _PERSON_M, _PEOPLE_SEEN_M = 0.7, 35.0

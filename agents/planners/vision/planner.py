@@ -14,10 +14,11 @@ from simharness.agents.planners.vision.rehearsal import rehearse
 from simharness.agents.planners.vision.steering import ARCS_M, choose_path
 from simharness.agents.policy import Observation, Policy
 from simharness.scenarios.appearance import LIGHT_BEYOND_LINE_M, LIGHT_SPACING_M
+from simharness.scenarios.clock import FRAME_S, PLAN_STEPS, STEP_S
 from simharness.scenarios.geometry import clamp, to_frame
 from simharness.scenarios.kernels import Array
 from simharness.scenarios.scene import LEFT, RIGHT
-from simharness.scenarios.vehicle import AXLE_TO_CENTRE_M, FRAME_S, LENGTH_M, PLAN_STEPS, STEP_S, WIDTH_M, ego_states
+from simharness.scenarios.vehicle import AXLE_TO_CENTRE_M, LENGTH_M, WIDTH_M, ego_states
 
 _STYLE = Driver(most_acceleration=1.0, most_braking=3.6, exponent=4)
 _CRUISE_MPS = 11.0

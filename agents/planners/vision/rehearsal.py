@@ -10,9 +10,10 @@ from simharness.agents.planners.vision.perception import OBSTACLE, Sighting, off
 from simharness.agents.planners.vision.steering import ARCS_M
 from simharness.agents.plans import sample_plans
 from simharness.agents.tracker import track
+from simharness.scenarios.clock import PLAN_STEPS, STEP_S, STEPS_PER_FRAME
 from simharness.scenarios.geometry import rect_point
 from simharness.scenarios.kernels import Array
-from simharness.scenarios.vehicle import PLAN_STEPS, STEP_S, STEPS_PER_FRAME, body_at
+from simharness.scenarios.vehicle import body_at
 
 _SHIFTS_M = np.array([0.0, 0.25, -0.25, 0.6, -0.6, 1.1, -1.1])
 _SHIFT_OVER_M = 9.0

@@ -1,5 +1,7 @@
 """Which files a policy is made of, so that a run is never resumed with another policy of the same name."""
 
+from __future__ import annotations
+
 import contextlib
 import functools
 import hashlib
@@ -10,8 +12,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from simharness.scenarios.kernels import cache_folder
-
+_CACHE_FILES = (".pyc", ".nbi", ".nbc")  # Python's and Numba's
 _watchers: list[tuple[set[str], set[str]]] = []  # the paths opened for reading, and for writing
 
 
@@ -42,10 +43,12 @@ def noting_files(found: set[str]) -> Iterator[None]:
         _watchers.pop()
     imported = [sys.modules[name] for name in set(sys.modules) - modules if not name.startswith("simharness.")]
     read.update(path for module in imported if (path := getattr(module, "__dict__", {}).get("__file__")))
-    libraries = [sys.prefix, sys.base_prefix, site.getusersitepackages(), str(cache_folder())]
-    system = tuple(os.path.join(folder, "") for folder in [*libraries, "/dev", "/etc", "/proc", "/sys", "/usr"])
+    libraries = [sys.prefix, sys.base_prefix, site.getusersitepackages()]
+    system = tuple(
+        os.path.join(folder, "") for folder in [*libraries, "/dev", "/etc", "/proc", "/sys", "/usr/lib", "/usr/share"]
+    )
     for path in map(os.path.abspath, read - written):
-        if os.path.isfile(path) and not path.startswith(system) and not path.endswith(".pyc"):
+        if os.path.isfile(path) and not path.startswith(system) and not path.endswith(_CACHE_FILES):
             found.add(path)
 
 

@@ -1,0 +1,163 @@
+"""Holds a policy and answers requests for plans, so that one copy of it can serve every worker."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import inspect
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, Union
+
+import numpy as np
+
+from simharness.agents.plugins.fingerprints import noting_files
+from simharness.agents.plugins.loading import find_policy, is_hydra_file, users_traceback
+from simharness.agents.plugins.navsim_agent import NavsimPolicy, agent_from_class, agent_from_yaml, is_navsim_agent
+from simharness.agents.plugins.plan_checks import checked_plan
+from simharness.agents.policy import Observation, Policy, Sensors, views_of
+from simharness.scenarios.errors import PlanError, PolicyError
+
+Outcome = Union[np.ndarray, str]  # a checked plan, or the account of a failure
+
+
+class PolicySpec(NamedTuple):
+    """All that it takes to load a policy, in any process."""
+
+    name: Any  # see `find_policy`; in this process, also the function, class or object itself
+    arguments: Mapping[str, Any] = {}
+    device: str | None = None
+    python: str | None = None  # another interpreter to run it in
+    timeout_s: float = 120.0  # for each of its answers there
+
+
+class Traits(NamedTuple):
+    sensors: Sensors
+    privileged: bool
+    needs_human: bool
+    batch_size: int
+    files: frozenset[str]  # the user's code, configuration and checkpoints that were read so far
+
+
+class PlanRequest(NamedTuple):
+    """One decision in each of some scenes: a single one, unless the policy takes batches."""
+
+    observations: Sequence[Observation]
+    worlds: Sequence[Any] | None = None  # for a privileged policy
+    is_first: bool = True
+    is_continued: bool = False  # the policy may keep state, so no other scene is to come between
+
+
+class Answer(NamedTuple):
+    outcomes: list[Outcome]
+    views_read: frozenset[tuple[str, int]] = frozenset()  # worth preparing ahead next time
+
+
+class Host(Protocol):
+    """Making one imports the policy, which tells its traits. `load` does the slow part, and may change them."""
+
+    traits: Traits
+
+    def load(self) -> None: ...
+
+    def answer(self, request: PlanRequest) -> Answer: ...
+
+    def close(self) -> None: ...
+
+
+class PolicyHost:
+    """In this interpreter."""
+
+    def __init__(self, spec: PolicySpec) -> None:
+        self._spec = spec
+        self._files = {os.path.abspath(v) for v in spec.arguments.values() if isinstance(v, str) and os.path.isfile(v)}
+        with self._setting_up():
+            if is_hydra_file(spec.name):
+                self._policy = agent_from_yaml(Path(spec.name), spec.arguments)
+            else:
+                self._policy = find_policy(spec.name) if isinstance(spec.name, str) else spec.name
+            if is_navsim_agent(self._policy):  # only an instance can tell its sensors
+                is_class = inspect.isclass(self._policy)
+                agent = agent_from_class(self._policy, spec.arguments) if is_class else self._policy
+                self._policy = NavsimPolicy(agent, spec.device)
+            elif spec.device is not None:
+                raise PolicyError("--device is for NAVSIM agents. Give your own policy --policy-arg device=NAME.")
+
+    def load(self) -> None:
+        policy, arguments = self._policy, self._spec.arguments
+        with self._setting_up():
+            if isinstance(policy, NavsimPolicy):
+                policy.initialize()
+            elif inspect.isclass(policy):
+                self._policy = policy(**arguments)
+            elif arguments:  # a function gets them at each call
+                inspect.signature(policy).bind_partial(**arguments)
+                self._policy = functools.update_wrapper(functools.partial(policy, **arguments), policy)
+            if not (callable(self._policy) or self._trait("batch")):
+                raise PolicyError(f"The policy {self._spec.name} is not a function, and has no __call__(self, obs).")
+
+    def answer(self, request: PlanRequest) -> Answer:
+        return one_by_one_on_failure(self._answer, request)
+
+    def close(self) -> None:
+        pass
+
+    @contextlib.contextmanager
+    def _setting_up(self) -> Iterator[None]:
+        try:
+            with noting_files(self._files):
+                yield
+        except PolicyError:
+            raise
+        except (Exception, SystemExit) as error:
+            raise PolicyError(f"Cannot load the policy {self._spec.name}:\n{users_traceback(error)}") from error
+        privileged = bool(self._trait("privileged"))
+        batch_size = self._trait("batch_size") if self._trait("batch") and not privileged else 1
+        # A property is known only once the class is constructed.
+        sensors = Policy.sensors if isinstance(self._trait("sensors"), property) else self._trait("sensors")
+        if not (isinstance(batch_size, int) and batch_size >= 1):
+            raise PolicyError(f"`batch_size` must be a whole number from 1, not {batch_size!r}.")
+        needs_human = bool(self._trait("needs_human"))
+        self.traits = Traits(Sensors.of(sensors), privileged, needs_human, batch_size, frozenset(self._files))
+
+    def _trait(self, name: str) -> Any:
+        return getattr(self._policy, name, getattr(Policy, name))
+
+    def _answer(self, request: PlanRequest) -> Answer | str:
+        views = [item for obs in request.observations for item in views_of(obs).items()]
+        try:
+            if request.is_first and hasattr(self._policy, "reset"):
+                self._policy.reset()
+            outcomes = [_checked(plan) for plan in self._plans(request)]
+        except (Exception, SystemExit) as error:
+            return users_traceback(error)
+        return Answer(outcomes, frozenset(key for key, view in views if view.was_read))
+
+    def _plans(self, request: PlanRequest) -> Sequence[Any]:
+        if request.worlds is not None:
+            return [self._policy(obs, world) for obs, world in zip(request.observations, request.worlds)]
+        if not self._trait("batch"):
+            return [self._policy(obs) for obs in request.observations]
+        plans = self._policy.batch(list(request.observations))
+        if len(plans) != len(request.observations):
+            raise PlanError(f"batch() returned {len(plans)} plans for {len(request.observations)} observations.")
+        return plans
+
+
+def one_by_one_on_failure(attempt: Callable[[PlanRequest], Answer | str], request: PlanRequest) -> Answer:
+    """So that a scene that spoils a batch costs only itself."""
+    answer = attempt(request)
+    if not isinstance(answer, str):
+        return answer
+    if len(request.observations) == 1:
+        return Answer([answer])
+    alone = (one_by_one_on_failure(attempt, request._replace(observations=[obs])) for obs in request.observations)
+    return Answer([single.outcomes[0] for single in alone])
+
+
+def _checked(plan: Any) -> Outcome:
+    try:
+        return checked_plan(plan)
+    except PlanError as error:
+        return f"PlanError: {error}"

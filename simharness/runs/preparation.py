@@ -1,0 +1,106 @@
+"""Before a run: checks the data and loads the policy, each step before any slower one that it could spare."""
+
+import contextlib
+import functools
+from pathlib import Path
+
+from simharness.agents.plugins.hosting import Host, Traits
+from simharness.agents.plugins.loading import BUILT_IN
+from simharness.agents.plugins.remote import open_host
+from simharness.agents.policy import NO_SENSORS, Sensors
+from simharness.cameras.sensing import USE_RENDERED, choose_source
+from simharness.runs.driving import STORED_PLANS, Job
+from simharness.runs.options import Options
+from simharness.runs.pools import InlinePool, Pool, RayPool, local_pool
+from simharness.runs.progress import Progress
+from simharness.runs.selection import plans_for
+from simharness.runs.survey import is_quick_to_survey, survey
+from simharness.scenarios.errors import DataError, SettingError
+from simharness.scenarios.kernels import Array
+from simharness.scenarios.navsim.submissions import read_submission
+from simharness.scenarios.opening import open_scenes
+
+
+class Preparation:
+    """Making one checks the data and imports the policy. What it opens is closed with `resources`."""
+
+    def __init__(self, options: Options, progress: Progress, resources: contextlib.ExitStack) -> None:
+        self.options, self.progress, self._resources = options, progress, resources
+        self.scenes = open_scenes(options.data, options.split, options.maps)
+        self.groups = () if options.closed_loop else self.scenes.split.groups
+        self.job = Job(options.rules(bool(self.groups)), pdms=options.pdms)
+        self.spec = options.policy_spec()
+        self.plans: dict[str, Array] | None = None
+        self.host: Host | None = None
+
+        is_built_in = self.spec is not None and self.spec.name in BUILT_IN
+        if is_built_in:
+            self._open_host()
+        # A user's policy most likely reads the front strip. If not, the images are checked again.
+        expected = self.host.traits.sensors if self.host else Sensors() if self.spec else NO_SENSORS
+        may_be_recorded = not options.closed_loop and self._source(expected) == "recorded"
+        self._survey(expected if may_be_recorded else NO_SENSORS)
+        if options.submission:
+            path = Path(options.submission)
+            submission = read_submission(path)
+            self.plans = plans_for(self.survey, submission, path, self.scenes.split.name is not None)
+            self.job = self.job._replace(pdms=options.pdms or submission.is_v1)
+        if self.spec and not is_built_in:
+            self._refuse_problems()
+            self._open_host()
+        self._adopt(self.host.traits if self.host else STORED_PLANS)
+
+    def load_policy(self) -> None:
+        """A user's policy is loaded once, here, unless each worker needs a copy."""
+        if self.host is None or self.spec is None:
+            return
+        options = self.options
+        in_workers = self.job.traits.privileged or self.spec.name in BUILT_IN or options.policy_per_worker
+        if options.ray or (in_workers and options.workers != 1):
+            self.host.close()
+            self.host = None
+        else:
+            self.host.load()
+            self._adopt(self.host.traits)
+
+    def pool(self, is_small: bool) -> Pool:
+        is_left_to_us = self.options.workers is None and not self.options.ray
+        return InlinePool() if is_small and is_left_to_us else self._pool
+
+    @functools.cached_property
+    def _pool(self) -> Pool:
+        pool = RayPool(self.options.ray) if self.options.ray else local_pool(self.options.workers)
+        self._resources.callback(pool.close)
+        return pool
+
+    def _open_host(self) -> None:
+        assert self.spec is not None
+        self.host = open_host(self.spec)
+        self._resources.callback(self.host.close)
+
+    def _source(self, sensors: Sensors) -> str:
+        return choose_source(self.options.cameras, sensors, self.scenes.generated, self.job.rules.closed_loop)
+
+    def _survey(self, sensors: Sensors) -> None:
+        with self.progress("Checking the data", len(self.scenes.sources)) as advance:
+            self.survey = survey(self.scenes, self.pool(is_quick_to_survey(self.scenes)), sensors, advance)
+
+    def _adopt(self, traits: Traits) -> None:
+        self.job = self.job._replace(traits=traits, cameras=self._source(traits.sensors))
+        if self.job.cameras == "none" and traits.sensors.has_images and self.spec and self.spec.name in BUILT_IN:
+            raise SettingError(f"The policy {self.spec.name} needs a camera. {USE_RENDERED}")
+        if self.job.cameras == "recorded":
+            if self.survey.sensors != traits.sensors:
+                self._survey(traits.sensors)
+            if example := self.survey.lack_of_images():
+                raise DataError(
+                    f"The policy reads a camera, but {self.scenes.where} has no images for it. {example}\n"
+                    f"{USE_RENDERED} If the policy needs none, use --cameras none."
+                )
+            self.survey.require_images()
+        self._refuse_problems()
+
+    def _refuse_problems(self) -> None:
+        if self.survey.problems and not (self.options.skip_missing and self.survey.scenes):
+            advice = "Nothing was run. With --skip-missing the rest is run, and marked as incomplete."
+            raise DataError(f"{self.survey.describe()}\n{advice}")
