@@ -4,7 +4,9 @@ python benchmarks/speed.py --reference ../shared [--devkit-python PATH] [--only 
 """
 
 import argparse
+import contextlib
 import csv
+import itertools
 import json
 import math
 import os
@@ -49,7 +51,7 @@ def report(what: str, seconds: float, peer: float | None = None) -> None:
         scale, unit = (1, "s") if value >= 1 else (1e3, "ms") if value >= 1e-3 else (1e6, "us")
         return f"{value * scale:.3g} {unit}"
 
-    beside = f"{shown(peer)} | {peer / seconds:.1f}x" if peer else " | "
+    beside = f"{shown(peer)} | {float(f'{peer / seconds:.3g}'):g}x" if peer else " | "
     print(f"| {what} | {shown(seconds)} | {beside} |", flush=True)
 
 
@@ -160,6 +162,41 @@ class Benchmarks:
         env = gymnasium.make("simharness/Drive-v0", **options, **self.where)
         return cpu_seconds(lambda: play(env)), 8 * len(env.unwrapped.scenes)
 
+    def inputs(self) -> None:
+        """Recorded frames, with the reference data's photographs standing in for the logs' images."""
+        cv2.setNumThreads(1)
+        data, photographs = self.folder(), sorted(self.reference.glob("cameras/*/*/*.jpg"))
+        (data / "navsim_logs").symlink_to(self.more / "navsim_logs")
+        where = self.where | {"data": str(data)}
+        for log in {scene.log for scene in simharness.open_scenes(**where).values()}:
+            shots = (shot for frame in range(len(log.tokens)) for shot in log.shots(frame).values())
+            for shot, photograph in zip(shots, itertools.cycle(photographs)):
+                shot.image.parent.mkdir(parents=True, exist_ok=True)
+                shot.image.symlink_to(photograph)
+
+        def seconds_per_scene(name: str, **options: str) -> float:
+            """The median wall time from one finished scene to the next."""
+            times: list[float] = []
+
+            def progress(label: str, total: int) -> contextlib.nullcontext:
+                times.clear()
+                return contextlib.nullcontext(lambda: times.append(time.perf_counter()))
+
+            policy = f"{Path(__file__).with_name('policies.py')}:{name}"
+            simharness.evaluate(progress, out=self.folder(), policy=policy, **where, **options)
+            return float(np.median(np.diff(times)))
+
+        peer = None
+        if self.devkit_python:
+            script = Path(__file__).with_name("devkit_inputs.py")
+            peer = json.loads(child_cpu_seconds([self.devkit_python, script, data])[1].splitlines()[-1])
+        seconds = seconds_per_scene("three_of_32") - seconds_per_scene("blind")
+        report("input for an agent that asks for 32 images and reads 3", seconds, peer)
+        pairs = [
+            (seconds_per_scene("strip", policy_python=sys.executable), seconds_per_scene("strip")) for _ in range(3)
+        ]
+        report("a scene with a recorded strip, `--policy-python` (peer: without)", *np.median(pairs, axis=0))
+
     def workers(self) -> None:
         """Wall time of the whole command, on copies of the logs that make about as many scenes as navtest has."""
         logs = self.folder() / "navsim_logs/test"
@@ -195,7 +232,7 @@ class Benchmarks:
 
 
 def main() -> None:
-    names = ["one_stage", "two_stage", "batches", "closed_loop", "workers", "start_up"]
+    names = ["one_stage", "two_stage", "batches", "closed_loop", "inputs", "workers", "start_up"]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--reference", type=Path, required=True, help="the folder of reference data")
     parser.add_argument("--devkit-python", type=Path, help="an interpreter that can import navsim")

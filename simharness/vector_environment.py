@@ -79,5 +79,5 @@ class DriveVectorEnv(VectorEnv[Any, Any, Any]):
         return values
 
     def _batched(self) -> Any:
-        room = create_empty_array(self.single_observation_space, self.num_envs, np.empty)
+        room: Any = create_empty_array(self.single_observation_space, self.num_envs, np.empty)
         return concatenate(self.single_observation_space, self._observations, room)

@@ -22,17 +22,16 @@ class RecordedFrame(NamedTuple):
             _decode(self.paths[panel.camera])[TOP_CROP:-TOP_CROP, panel.side_crop : IMAGE_WIDTH - panel.side_crop]
             for panel in panels
         ]
-        return cv2.cvtColor(cv2.resize(np.hstack(parts), size), cv2.COLOR_BGR2RGB)
+        return cv2.resize(np.hstack(parts), size)
 
     def image(self, camera: str) -> Array:
-        image = _decode(self.paths[camera])
-        return cv2.cvtColor(image, cv2.COLOR_BGR2RGB, image)
+        return _decode(self.paths[camera])
 
 
 def _decode(path: Path) -> Array:
     # From memory, a file that is cut short is refused. Read by name, its missing part would come back grey.
     content = np.fromfile(path, np.uint8)
-    image = cv2.imdecode(content, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION) if len(content) else None
+    image = cv2.imdecode(content, cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION) if len(content) else None
     if image is None:
         raise DataError(f"{path}: not a whole image.")
     if image.shape[:2] != (IMAGE_HEIGHT, IMAGE_WIDTH):

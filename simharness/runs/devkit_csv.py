@@ -122,9 +122,10 @@ def _read_rows(path: Path) -> tuple[list[str], dict[int, dict[str, str]]]:
     try:
         if path.stat().st_size > _LARGEST_FILE_BYTES:
             raise DataError(f"{path}: a result CSV may take at most {_LARGEST_FILE_BYTES >> 20} MiB.")
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            reader = enumerate(csv.reader(file, skipinitialspace=True), 1)
-            lines = {number: [cell.strip() for cell in cells] for number, cells in reader if "".join(cells).strip()}
+        text = path.read_text("utf-8-sig").splitlines()
+        delimiter = max(",;\t", key="".join(text[:1]).count)  # spreadsheets save with any of these
+        reader = enumerate(csv.reader(text, delimiter=delimiter, skipinitialspace=True), 1)
+        lines = {number: [cell.strip() for cell in cells] for number, cells in reader if "".join(cells).strip()}
     except OSError as error:
         raise DataError(f"{path}: {error.strerror}.") from error
     except (UnicodeDecodeError, csv.Error) as error:
@@ -132,8 +133,7 @@ def _read_rows(path: Path) -> tuple[list[str], dict[int, dict[str, str]]]:
     header = [name.lower() for name in lines.pop(min(lines))] if lines else []
     if "token" not in header or "score" not in header:
         raise DataError(
-            f"{path}: its first line must be a header with `token` and `score`, separated by commas, "
-            f"but it is {','.join(header)[:60]!r}."
+            f"{path}: its first line must be a header with `token` and `score`, but it is {','.join(header)[:60]!r}."
         )
     if repeated := [name for name in header if name and header.count(name) > 1]:
         raise DataError(f"{path}: the column `{repeated[0]}` is there twice.")

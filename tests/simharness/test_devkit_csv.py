@@ -14,7 +14,13 @@ def rescored(tmp_path, text, encoding="utf-8"):
 
 
 @pytest.mark.parametrize(
-    "text", [TEXT, "\ufeff" + TEXT.replace("\n", "\r\n\r\n"), TEXT.upper().replace(",", ", ") + ",,,\n"]
+    "text",
+    [
+        TEXT,
+        TEXT.replace(",", ";"),
+        "\ufeff" + TEXT.replace("\n", "\r\n\r\n"),
+        TEXT.upper().replace(",", ", ") + ",,,\n",
+    ],
 )
 def test_totals_are_recomputed_and_failed_scenes_count_as_zero(tmp_path, text):
     expected = {"protocol": "one-stage", "scenes": 3, "failed": 1, "disagreeing": 1, "published": 0.25, "epdms": 0.5}
@@ -30,7 +36,7 @@ def test_a_v1_file_gives_pdms(tmp_path):
     ("text", "cause"),
     [
         ("", "first line must be a header"),
-        (TEXT.replace(",", ";"), "separated by commas"),
+        ("Results\n" + TEXT, "but it is 'results'"),
         (HEADER, "no rows"),
         (TEXT.replace("0.5,1", '"0,5",1'), "line 3: `no_at_fault_collisions` is '0,5'"),
         (TEXT.replace("0.5,1", "50,1"), "from 0 to 1"),
