@@ -12,7 +12,7 @@ from simharness.scenarios.geometry import to_frame, wrap_angle
 from simharness.scenarios.kernels import Array, frozen
 from simharness.scenarios.navsim.maps import open_map
 from simharness.scenarios.rig import Camera
-from simharness.scenarios.scene import Detections, Log, Shot
+from simharness.scenarios.scene import UNKNOWN, Detections, Log, Shot
 from simharness.scenarios.tracks import DETECTION, Kind
 from simharness.scenarios.vehicle import ego_states
 
@@ -116,7 +116,7 @@ def _log(
         tokens=tokens,
         times_us=frozen(np.array([frame["timestamp"] for frame in frames], np.int64)),
         ego=frozen(ego_states(ego)),
-        commands=np.argmax(commands, axis=1).tolist(),
+        commands=np.where(np.any(commands, axis=1), np.argmax(commands, axis=1), UNKNOWN).tolist(),
         routes=[frame["roadblock_ids"] for frame in frames],
         lights=[frame["traffic_lights"] for frame in frames] + later_lights,
         traffic_frames=len(annotations),

@@ -1,6 +1,7 @@
 """Reads nuPlan's GeoPackage maps."""
 
 import functools
+import itertools
 import json
 import warnings
 from collections import defaultdict
@@ -42,16 +43,20 @@ class _Layer(NamedTuple):
     shapes: Array
     columns: list[list[float]]  # NaN for null. A float finds the equal integer in a dict, so ids need no cast.
 
+    def only(self, kept: Any) -> "_Layer":
+        columns = [list(itertools.compress(column, kept)) for column in self.columns]
+        return _Layer(list(itertools.compress(self.fids, kept)), self.shapes[np.array(kept, np.bool_)], columns)
+
 
 def _read_layer(path: Path, layer: str, *columns: str) -> _Layer:
     """A layer in metres, without the rows that have no geometry."""
     meta, fids, geometry, values = _read_table(path, layer, columns)
     shapes = shapely.from_wkb(geometry)
-    drawn = ~(shapely.is_missing(shapes) | shapely.is_empty(shapes))
     to_metres = _projection(meta["crs"], _projected_system(path, path.stat().st_mtime_ns))
-    shapes = shapely.transform(shapes[drawn], lambda points: np.column_stack(to_metres.transform(*points.T)))
+    shapes = shapely.transform(shapes, lambda points: np.column_stack(to_metres.transform(*points.T)))
     by_name = dict(zip(meta["fields"], values))
-    return _Layer(fids[drawn].tolist(), shapes, [by_name[name][drawn].astype(np.float64).tolist() for name in columns])
+    whole = _Layer(fids.tolist(), shapes, [by_name[name].astype(np.float64).tolist() for name in columns])
+    return whole.only(shapely.get_num_coordinates(shapes) > 1)
 
 
 def _read_table(path: Path, layer: str, columns: tuple[str, ...]) -> Any:
@@ -130,20 +135,27 @@ def _read_lanes(path: Path, group_index: dict[float, int], link_index: dict[floa
     baselines = _read_layer(path, "baseline_paths", "lane_fid", "lane_connector_fid")
     ends = np.cumsum(shapely.get_num_coordinates(baselines.shapes))
     points = np.split(shapely.get_coordinates(baselines.shapes), ends[:-1])
+    baseline_of = [dict(zip(fids, points)) for fids in baselines.columns]
+    shape_of: list[dict[Any, shapely.Geometry]] = [
+        dict(zip(lanes.fids, lanes.shapes)),
+        dict(zip(outlines.columns[0], outlines.shapes)),
+    ]
+    # The devkit fails on a lane without an outline or a baseline, so no scene that it scores comes near one.
+    lanes, connectors = (
+        layer.only([fid in baseline_of[kind] and fid in shape_of[kind] for fid in layer.fids])
+        for kind, layer in enumerate((lanes, connectors))
+    )
+    if not lanes.fids:
+        raise ValueError("it has no lane with a baseline path")
     lane_index, connector_index = _numbered(lanes.fids, 0), _numbered(connectors.fids, len(lanes.fids))
     successors, _ = _connect(lane_index, connector_index, *connectors.columns[2:])
 
     result: list[Lane] = []
-    for is_connector, layer, block_index, shapes in (
-        (False, lanes, group_index, dict(zip(lanes.fids, lanes.shapes))),
-        (True, connectors, link_index, dict(zip(outlines.columns[0], outlines.shapes))),
-    ):
-        baseline_of = dict(zip(baselines.columns[is_connector], points))
+    for is_connector, layer, block_index in (False, lanes, group_index), (True, connectors, link_index):
         for fid, group, limit in zip(layer.fids, *layer.columns[:2]):
-            if fid not in baseline_of or fid not in shapes:
-                raise DataError(f"{path}: lane {fid} has no {'outline' if fid in baseline_of else 'baseline path'}.")
-            block, following = block_index.get(group, -1), tuple(successors[len(result)])
-            result.append(Lane(str(fid), is_connector, block, following, limit, shapes[fid], baseline_of[fid]))
+            links = block_index.get(group, -1), tuple(successors[len(result)])
+            geometry = shape_of[is_connector][fid], baseline_of[is_connector][fid]
+            result.append(Lane(str(fid), is_connector, *links, limit, *geometry))
     return result
 
 

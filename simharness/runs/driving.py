@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import math
+import traceback
 from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
@@ -74,6 +75,8 @@ class Drive:
             yield
         except SimharnessError as error:
             self.error = f"{type(error).__name__}: {error}"
+        except Exception:  # data that no check foresaw must not end a long run
+            self.error = traceback.format_exc()
 
 
 def drive_together(

@@ -44,7 +44,7 @@ class Pool(Protocol):
 def local_pool(size: int | None) -> Pool:
     """By default, as many workers as this process may use cores."""
     size = size or (len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1)
-    return ProcessPool(size) if size > 1 else InlinePool()
+    return ProcessPool(size) if size > 1 and os.name == "posix" else InlinePool()
 
 
 class InlinePool:

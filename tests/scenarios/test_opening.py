@@ -1,6 +1,8 @@
+import contextlib
 import os
 import pickle
 import shutil
+import sqlite3
 
 import numpy as np
 import pytest
@@ -127,3 +129,13 @@ def test_scenes_are_read_only(data):
     for array in scene.start, scene.log.detections.rows, scene.map.arrays.points:
         with pytest.raises(ValueError, match="read-only"):
             array["x"] = 0
+
+
+def test_a_lane_without_a_baseline_spoils_only_itself(own_data):
+    with contextlib.closing(sqlite3.connect(own_data / "maps/curve/1.0/map.gpkg")) as database, database:
+        database.execute("DELETE FROM baseline_paths WHERE lane_fid = 1001")
+    scene = simharness.open_scenes(own_data)["curve"]
+    assert [lane.id for lane in scene.map.lanes] == ["1000"]
+    plans = [straight(4, acceleration=-4), straight(4)]  # the second runs off the curve
+    spoiled, intact = (simharness.score(each, plans, "idm") for each in (scene, simharness.open_scenes()["curve"]))
+    assert spoiled.dac.tolist() == intact.dac.tolist() == [1, 0]

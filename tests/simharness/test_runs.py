@@ -1,6 +1,7 @@
 import json
 import math
 import os
+import pickle
 import shutil
 import signal
 import subprocess
@@ -10,7 +11,7 @@ import cv2
 import numpy as np
 import pytest
 from helpers import COMMAND, cli, read_csv, results_of, rows_of, straight, summary_of
-from navsim_files import write_split
+from navsim_files import dump, write_split
 
 import simharness
 from simharness import evaluate
@@ -136,6 +137,16 @@ def test_what_is_missing_is_listed_before_the_policy_is_imported(own_data, tmp_p
     assert not (tmp_path / "imported").exists() and not (tmp_path / "run").exists()
     checked = cli("check-data", "--data", own_data, "--split", split)
     assert checked.returncode == 1 and "Missing" in checked.stdout
+
+
+def test_a_scene_with_odd_data_costs_only_itself(own_data, tmp_path):
+    path = own_data / "navsim_logs/test/curve.pkl"
+    frames = pickle.loads(path.read_bytes())
+    frames[4]["roadblock_ids"], frames[13]["traffic_lights"] = ["77"], [None]
+    dump(path, frames)
+    assert evaluate(out=tmp_path / "run", data=own_data, split="few", policy="human")["failed"] == 2
+    rows = rows_of(tmp_path / "run")
+    assert "roadblock '77'" in rows["curve+1"]["error"] and "TypeError" in rows["curve+2"]["error"]
 
 
 def test_a_partial_run_says_so_and_is_completed_later(own_data, tmp_path):
