@@ -49,7 +49,7 @@ def pack_polygons(shapes: Array) -> Polygons:
 
 
 def _cut_into_slabs(shapes: Array, bounds: Array, outlines: Array) -> tuple[Array, Array]:
-    parts, part_owner = shapely.get_parts(shapes, return_index=True)
+    parts, part_owner = shapely.get_parts(shapes.copy(), return_index=True)  # older Shapely needs it writable
     rings, ring_part = shapely.get_rings(parts, return_index=True)
     points, point_ring = shapely.get_coordinates(rings, return_index=True)
     tails = np.flatnonzero(point_ring[1:] == point_ring[:-1])
