@@ -21,6 +21,8 @@ from pathlib import Path
 import cv2
 import gymnasium
 import numpy as np
+import pyogrio.raw  # noqa: F401  (loaded here, so that the first timing that reads a map does not pay for it)
+import pyproj  # noqa: F401
 from devkit import Devkit, child_cpu_seconds
 
 import simharness
