@@ -1,28 +1,18 @@
-"""The command line. Commands import what they need themselves, so that `--help` is quick."""
+"""The command line."""
 
 import os
 import sys
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from simharness import __version__
-from simharness.scenarios.errors import SettingError, SimharnessError
+from simharness.commands import checking, continuing, debugging, evaluating, labelling
+from simharness.scenarios.errors import SimharnessError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-
-_POLICY_HELP = "A built-in name, an entry point, file.py:name, package.module:name or an agent's YAML file."
-Data = Annotated[Path | None, typer.Option(help="The data set. Default: OPENSCENE_DATA_ROOT, or the demo scenes.")]
-Maps = Annotated[Path | None, typer.Option(help="nuPlan's maps. Default: DATA/maps, or NUPLAN_MAPS_ROOT.")]
-SplitName = Annotated[str | None, typer.Option(help="navtest, navhard, warmup, navmini, a devkit name or a YAML file.")]
-Workers = Annotated[int | None, typer.Option(min=1, help="Worker processes. Default: all cores.")]
-Weights = Annotated[str | None, typer.Option(help="Also give a custom total: 'equal', or such as 'ep=5,lk=0'.")]
-PolicyArguments = Annotated[list[str] | None, typer.Option(help="NAME=VALUE for the policy; may be repeated.")]
-PolicyPython = Annotated[str | None, typer.Option(help="Run the policy in this interpreter, which needs only NumPy.")]
-PolicyTimeout = Annotated[float | None, typer.Option(help="Seconds for each answer there. Default: 120.")]
-Device = Annotated[str | None, typer.Option(help="Where a NAVSIM agent runs, such as cuda:0.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, with scores as fractions.")]
+for topic in evaluating, continuing, labelling, debugging, checking:
+    app.add_typer(topic.app)
 
 
 def main() -> None:
@@ -43,167 +33,3 @@ def _show_version(asked: bool) -> None:
 @app.callback()
 def _root(version: Annotated[bool, typer.Option("--version", callback=_show_version, is_eager=True)] = False) -> None:
     """A fast closed-loop simulation harness for driving planners, with NAVSIM's exact scores."""
-
-
-@app.command()
-def demo(out: Annotated[Path, typer.Option(help="The folder for the picture.")] = Path("simharness-demo")) -> None:
-    """Let a camera planner drive generated scenes. Needs no download."""
-    from simharness.demo import run_demo
-    from simharness.runs.presentation import text_console
-
-    run_demo(out, text_console())
-
-
-@app.command("eval")
-def evaluate_command(
-    out: Annotated[Path, typer.Option(help="The run folder. The same command resumes an unfinished run.")],
-    policy: Annotated[str | None, typer.Option(help=_POLICY_HELP)] = None,
-    policy_arg: PolicyArguments = None,
-    policy_python: PolicyPython = None,
-    policy_timeout: PolicyTimeout = None,
-    device: Device = None,
-    policy_per_worker: Annotated[bool, typer.Option("--policy-per-worker", help="Load a copy in each worker.")] = False,
-    submission: Annotated[Path | None, typer.Option(help="Score a devkit submission instead of a policy.")] = None,
-    data: Data = None,
-    maps: Maps = None,
-    split: SplitName = None,
-    closed_loop: Annotated[bool, typer.Option("--closed-loop", help="Ask for a new plan as the ego drives.")] = False,
-    horizon: Annotated[float | None, typer.Option(help="Seconds in a closed-loop episode. Default: 4.")] = None,
-    replan_interval: Annotated[float | None, typer.Option(help="Seconds between plans. Default: 0.5.")] = None,
-    traffic: Annotated[str | None, typer.Option(help="log or idm. Default: log in one stage, else idm.")] = None,
-    cameras: Annotated[str | None, typer.Option(help="recorded, rendered or none.")] = None,
-    pdms: Annotated[bool, typer.Option("--pdms", help="Also compute NAVSIM v1.1's PDMS.")] = False,
-    weights: Weights = None,
-    limit: Annotated[int | None, typer.Option(min=1, help="Run only the first scenes, as a subset.")] = None,
-    skip_missing: Annotated[bool, typer.Option("--skip-missing", help="Run what there is, as a partial run.")] = False,
-    workers: Workers = None,
-    ray: Annotated[str | None, typer.Option(help="The address of a Ray cluster to run on.")] = None,
-    fail_under: Annotated[float | None, typer.Option(min=0, max=100, help="The least EPDMS: 85, or 0.85.")] = None,
-) -> None:
-    """Score a policy or a submission: in one stage, in two stages (by the split), or in the closed loop."""
-    options = dict(locals())
-    from simharness.runs import store
-    from simharness.runs.evaluation import evaluate
-    from simharness.runs.presentation import percent, show_summary, text_console
-    from simharness.runs.progress import progress_bar
-
-    options["policy_args"] = _policy_arguments(options.pop("policy_arg") or [])
-    del options["fail_under"]
-    summary = evaluate(progress_bar, **options)
-    show_summary(summary, text_console())
-    print(f"Run folder: {out}")
-    if summary["failed"]:
-        rows = store.read_table(out / store.SCENES).select(["token", "error"]).drop_null().slice(0, 1).to_pylist()
-        print(f"\nThe first failure, in scene {rows[0]['token']}:\n{rows[0]['error']}", file=sys.stderr)
-    least = fail_under / 100 if fail_under and fail_under > 1 else fail_under
-    if is_under := least is not None and (summary["epdms"] is None or summary["epdms"] < least):
-        print(f"EPDMS {percent(summary['epdms'])} is under {percent(least)} (--fail-under).", file=sys.stderr)
-    if summary["failed"] or summary["missing"] or is_under:
-        raise typer.Exit(1)
-
-
-def _policy_arguments(items: list[str]) -> dict[str, Any]:
-    """A value is JSON if it parses as such, and text otherwise."""
-    import json
-
-    arguments = {}
-    for item in items:
-        name, equals, text = item.partition("=")
-        if not (equals and name.replace(".", "_").isidentifier()):
-            raise SettingError(f"--policy-arg needs NAME=VALUE, not {item!r}.")
-        try:
-            arguments[name] = json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
-        except ValueError:
-            arguments[name] = text
-    return arguments
-
-
-@app.command("check-policy")
-def check_policy_command(
-    policy: Annotated[str, typer.Argument(metavar="POLICY", help=_POLICY_HELP)],
-    policy_arg: PolicyArguments = None,
-    policy_python: PolicyPython = None,
-    policy_timeout: PolicyTimeout = None,
-    device: Device = None,
-) -> None:
-    """Try a policy in generated situations, and say how to fix what is wrong. Needs no data set."""
-    from simharness.agents.plugins.remote import policy_spec
-    from simharness.checks.policy_check import check_policy, describe
-
-    spec = policy_spec(policy, _policy_arguments(policy_arg or []), device, policy_python, policy_timeout)
-    findings = check_policy(spec)
-    print("\n".join(describe(findings)))
-    raise typer.Exit(any(finding and finding.is_fault for finding in findings.values()))
-
-
-@app.command()
-def check_data(
-    data: Data = None,
-    maps: Maps = None,
-    split: SplitName = None,
-    images: Annotated[bool, typer.Option(help="Whether missing images are a fault.")] = True,
-    list_all: Annotated[bool, typer.Option("--all", help="List every problem, not the first of each kind.")] = False,
-    workers: Workers = None,
-) -> None:
-    """List missing or damaged logs, maps, synthetic scenes and images."""
-    from simharness.runs.checking import check_data
-    from simharness.runs.progress import progress_bar
-    from simharness.scenarios.opening import open_scenes
-
-    text, is_whole = check_data(open_scenes(data, split, maps), images, list_all, workers, progress_bar)
-    print(text)
-    raise typer.Exit(0 if is_whole else 1)
-
-
-@app.command("rescore")
-def rescore_command(
-    results: Annotated[Path, typer.Argument(metavar="RUN|CSV", help="A run folder or a devkit CSV.")],
-    weights: Weights = None,
-    pdms: Annotated[bool, typer.Option(help="Compute PDMS for a run that lacks it, from its data set.")] = True,
-    as_json: AsJson = False,
-) -> None:
-    """Give every score version from stored results."""
-    from simharness.runs.presentation import show_rescored_csv, show_summary, text_console
-    from simharness.runs.progress import progress_bar
-    from simharness.runs.rescoring import rescore
-    from simharness.scenarios.files import to_json
-
-    result = rescore(results, weights, pdms, progress_bar)
-    if as_json:
-        print(to_json(result))
-    else:
-        (show_rescored_csv if "published" in result else show_summary)(result, text_console())
-
-
-@app.command()
-def export(
-    run: Annotated[Path, typer.Argument(metavar="RUN", help="A one-stage or two-stage run.")],
-    out: Annotated[Path, typer.Option(help="The file to write.")] = Path("submission.pkl"),
-    team: str = "",
-    authors: str = "",
-    email: str = "",
-    institution: str = "",
-    country: str = "",
-) -> None:
-    """Write a run's plans as a submission that the devkit and the leaderboards load."""
-    from simharness.runs.exporting import export_submission
-
-    about = {"team_name": team, "authors": authors, "email": email, "institution": institution}
-    print(f"Wrote {export_submission(run, out, about | {'country / region': country})} plans to {out}")
-
-
-@app.command()
-def follow_ups(
-    out: Annotated[Path, typer.Option(help="A new folder. `eval --data` scores it in two stages.")],
-    data: Data = None,
-    maps: Maps = None,
-    split: SplitName = None,
-    run: Annotated[Path | None, typer.Option(help="Build around this run's failures, not the human's path.")] = None,
-    count: Annotated[int, typer.Option(min=1, max=256, help="The most starts for each pair of scenes.")] = 12,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
-) -> None:
-    """Build a second stage: new scenes that start where a first-stage drive might have ended."""
-    from simharness.runs.progress import progress_bar
-    from simharness.second_stage.follow_ups import write_follow_ups
-
-    print(write_follow_ups(out, data, split, maps, run, count, seed, progress_bar))

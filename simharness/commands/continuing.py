@@ -1,0 +1,5 @@
+"""Commands for the continuations of all agents."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,126 @@
+"""Commands that score policies on NAVSIM's terms."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from simharness.commands.options import (
+    POLICY_HELP,
+    AsJson,
+    Data,
+    Device,
+    Maps,
+    PolicyArguments,
+    PolicyPython,
+    PolicyTimeout,
+    SplitName,
+    Weights,
+    Workers,
+    policy_arguments,
+)
+
+app = typer.Typer()
+
+
+@app.command("eval")
+def evaluate_command(
+    out: Annotated[Path, typer.Option(help="The run folder. The same command resumes an unfinished run.")],
+    policy: Annotated[str | None, typer.Option(help=POLICY_HELP)] = None,
+    policy_arg: PolicyArguments = None,
+    policy_python: PolicyPython = None,
+    policy_timeout: PolicyTimeout = None,
+    device: Device = None,
+    policy_per_worker: Annotated[bool, typer.Option("--policy-per-worker", help="Load a copy in each worker.")] = False,
+    submission: Annotated[Path | None, typer.Option(help="Score a devkit submission instead of a policy.")] = None,
+    data: Data = None,
+    maps: Maps = None,
+    split: SplitName = None,
+    closed_loop: Annotated[bool, typer.Option("--closed-loop", help="Ask for a new plan as the ego drives.")] = False,
+    horizon: Annotated[float | None, typer.Option(help="Seconds in a closed-loop episode. Default: 4.")] = None,
+    replan_interval: Annotated[float | None, typer.Option(help="Seconds between plans. Default: 0.5.")] = None,
+    traffic: Annotated[str | None, typer.Option(help="log or idm. Default: log in one stage, else idm.")] = None,
+    cameras: Annotated[str | None, typer.Option(help="recorded, rendered or none.")] = None,
+    pdms: Annotated[bool, typer.Option("--pdms", help="Also compute NAVSIM v1.1's PDMS.")] = False,
+    weights: Weights = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="Run only the first scenes, as a subset.")] = None,
+    skip_missing: Annotated[bool, typer.Option("--skip-missing", help="Run what there is, as a partial run.")] = False,
+    workers: Workers = None,
+    ray: Annotated[str | None, typer.Option(help="The address of a Ray cluster to run on.")] = None,
+    fail_under: Annotated[float | None, typer.Option(min=0, max=100, help="The least EPDMS: 85, or 0.85.")] = None,
+) -> None:
+    """Score a policy or a submission: in one stage, in two stages (by the split), or in the closed loop."""
+    options = dict(locals())
+    from simharness.runs import store
+    from simharness.runs.evaluation import evaluate
+    from simharness.runs.presentation import percent, show_summary, text_console
+    from simharness.runs.progress import progress_bar
+
+    options["policy_args"] = policy_arguments(options.pop("policy_arg") or [])
+    del options["fail_under"]
+    summary = evaluate(progress_bar, **options)
+    show_summary(summary, text_console())
+    print(f"Run folder: {out}")
+    if summary["failed"]:
+        rows = store.read_table(out / store.SCENES).select(["token", "error"]).drop_null().slice(0, 1).to_pylist()
+        print(f"\nThe first failure, in scene {rows[0]['token']}:\n{rows[0]['error']}", file=sys.stderr)
+    least = fail_under / 100 if fail_under and fail_under > 1 else fail_under
+    if is_under := least is not None and (summary["epdms"] is None or summary["epdms"] < least):
+        print(f"EPDMS {percent(summary['epdms'])} is under {percent(least)} (--fail-under).", file=sys.stderr)
+    if summary["failed"] or summary["missing"] or is_under:
+        raise typer.Exit(1)
+
+
+@app.command("rescore")
+def rescore_command(
+    results: Annotated[Path, typer.Argument(metavar="RUN|CSV", help="A run folder or a devkit CSV.")],
+    weights: Weights = None,
+    pdms: Annotated[bool, typer.Option(help="Compute PDMS for a run that lacks it, from its data set.")] = True,
+    as_json: AsJson = False,
+) -> None:
+    """Give every score version from stored results."""
+    from simharness.runs.presentation import show_rescored_csv, show_summary, text_console
+    from simharness.runs.progress import progress_bar
+    from simharness.runs.rescoring import rescore
+    from simharness.scenarios.files import to_json
+
+    result = rescore(results, weights, pdms, progress_bar)
+    if as_json:
+        print(to_json(result))
+    else:
+        (show_rescored_csv if "published" in result else show_summary)(result, text_console())
+
+
+@app.command()
+def export(
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="A one-stage or two-stage run.")],
+    out: Annotated[Path, typer.Option(help="The file to write.")] = Path("submission.pkl"),
+    team: str = "",
+    authors: str = "",
+    email: str = "",
+    institution: str = "",
+    country: str = "",
+) -> None:
+    """Write a run's plans as a submission that the devkit and the leaderboards load."""
+    from simharness.runs.exporting import export_submission
+
+    about = {"team_name": team, "authors": authors, "email": email, "institution": institution}
+    print(f"Wrote {export_submission(run, out, about | {'country / region': country})} plans to {out}")
+
+
+@app.command()
+def follow_ups(
+    out: Annotated[Path, typer.Option(help="A new folder. `eval --data` scores it in two stages.")],
+    data: Data = None,
+    maps: Maps = None,
+    split: SplitName = None,
+    run: Annotated[Path | None, typer.Option(help="Build around this run's failures, not the human's path.")] = None,
+    count: Annotated[int, typer.Option(min=1, max=256, help="The most starts for each pair of scenes.")] = 12,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+) -> None:
+    """Build a second stage: new scenes that start where a first-stage drive might have ended."""
+    from simharness.runs.progress import progress_bar
+    from simharness.second_stage.follow_ups import write_follow_ups
+
+    print(write_follow_ups(out, data, split, maps, run, count, seed, progress_bar))

@@ -1,0 +1,5 @@
+"""Commands that score plans for training."""
+
+import typer
+
+app = typer.Typer()
