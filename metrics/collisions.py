@@ -13,19 +13,22 @@ _STANDING_MPS = 0.05
 
 @rule
 def no_collision(rollout: Array, road: Road, near: Encounters) -> Finding:
-    """The subject is the object's row; measured is how deep the boxes overlap at first contact, in metres."""
-    worst = passed(0.0)
+    """The value is that of the worst collision, and the evidence that of the first.
+
+    The subject is the object's row; measured is how deep the boxes overlap at first contact, in metres.
+    """
+    value, first = 1.0, passed(0.0)
     for span in near.spans:
         thing, track = near.objects[span.row], near.states[span.row]
         for step in range(span.first, span.last + 1):
             gap = separation(body(rollout[step]), box(thing, track[step]))
             if track[step].valid and gap <= 0.0:
-                value = 0.0 if can_move(thing.kind) else 0.5
-                is_worse = value < worst.value or (value == worst.value and step < worst.step)
-                if is_worse and _is_at_fault(rollout[step], road, thing, track[step]):
-                    worst = Finding(value, step, span.row, -gap, 0.0)
+                own = 0.0 if can_move(thing.kind) else 0.5
+                is_first = value == 1.0 or step < first.step or (step == first.step and own < first.value)
+                if (is_first or own < value) and _is_at_fault(rollout[step], road, thing, track[step]):
+                    value, first = min(value, own), Finding(own, step, span.row, -gap, 0.0) if is_first else first
                 break  # the first contact with an object decides
-    return worst
+    return Finding(value, first.step, first.subject, first.measured, first.limit)
 
 
 @rule

@@ -11,7 +11,7 @@ from simharness.scenarios.kernels import Array, kernel, rule
 from simharness.scenarios.scene import Scene
 from simharness.scenarios.vehicle import EGO_STATE
 
-_LIMITS = {
+COMFORT_LIMITS = {
     "longitudinal acceleration": (-4.05, 2.40),  # m/s2
     "lateral acceleration": (-4.89, 4.89),
     "longitudinal jerk": (-4.13, 4.13),  # m/s3
@@ -19,7 +19,7 @@ _LIMITS = {
     "yaw rate": (-0.95, 0.95),  # rad/s
     "yaw acceleration": (-1.93, 1.93),  # rad/s2
 }
-_LOWEST, _HIGHEST = np.array([_LIMITS.get(name, (-math.inf, math.inf)) for name in SIGNALS]).T.copy()
+_LOWEST, _HIGHEST = np.array([COMFORT_LIMITS.get(name, (-math.inf, math.inf)) for name in SIGNALS]).T.copy()
 _STEP_US = 100_000
 _V1_SMOOTHING = Smoothing(acceleration_window=PLAN_STEPS + 1, jerk_window=PLAN_STEPS + 1, lever_m=0.0)
 

@@ -3,13 +3,13 @@
 from typing import NamedTuple
 
 from simharness.metrics.drivable_area import MEASURED_UP_TO_M
-from simharness.metrics.findings import METRICS, NONE, Finding
-from simharness.metrics.motion import SIGNALS
+from simharness.metrics.findings import METRICS, NC, NONE, Finding
+from simharness.metrics.motion import SIGNALS, UNITS
 from simharness.scenarios.clock import STEP_S
 from simharness.scenarios.geometry import CORNER_NAMES
 from simharness.scenarios.kernels import Array
 from simharness.scenarios.scene import Scene
-from simharness.scenarios.tracks import Kind
+from simharness.scenarios.tracks import Kind, can_move
 
 
 class Infraction(NamedTuple):
@@ -32,23 +32,27 @@ _MESSAGES = {
     "ep": "Gained {measured:.1f} m along the route, against the reference's {limit:.1f} m.",
     "ttc": "{measured:.1f} s from hitting {subject}; more than {limit:.1f} s is needed.",
     "lk": "More than {limit:g} m from the centerline for 2 s, and {measured:.2f} m at their end.",
-    "hc": "The {subject} reaches {measured:.2f}; the limit is {limit:g}.",
-    "ec": "The {subject} differs from the previous plan's by {measured:.2f} RMS; the limit is {limit:g}.",
+    "hc": "The {subject} reaches {measured:.2f} {unit}; the limit is {limit:g}.",
+    "ec": "The {subject} differs from the previous plan's by {measured:.2f} {unit} RMS; the limit is {limit:g}.",
 }
 
 
 def infractions(findings: Array, scene: Scene, objects: Array) -> list[Infraction]:
     """For one rollout's FINDING [metric] and the OBJECT rows that it was scored against."""
-    return [
+    found = [
         describe(metric, finding, _subject(metric, finding.subject, scene, objects))
         for metric, finding in zip(METRICS, map(Finding._make, findings.tolist()))
         if finding.value < 1
     ]
+    if found and found[0][:2] == ("nc", 0) and not can_move(objects[findings[NC]["subject"]]["kind"]):
+        found[0] = found[0]._replace(message=f"{found[0].message} A road user is hit later.")
+    return found
 
 
 def describe(metric: str, finding: Finding, subject: str | None) -> Infraction:
     or_more = " or more" * (finding.measured >= MEASURED_UP_TO_M)
-    message = _MESSAGES[metric].format_map(finding._asdict() | {"subject": subject, "or_more": or_more})
+    words = {"subject": subject, "or_more": or_more, "unit": UNITS.get(subject or "")}
+    message = _MESSAGES[metric].format_map(finding._asdict() | words)
     time = None if metric == "ec" and finding.step == NONE else round(finding.step * STEP_S, 1)
     return Infraction(metric, finding.value, time, subject, finding.measured, finding.limit, message)
 

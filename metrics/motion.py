@@ -18,6 +18,7 @@ SIGNALS = (
     "yaw rate",
     "yaw acceleration",
 )
+UNITS = dict(zip(SIGNALS, ("m/s²", "m/s²", "m/s²", "m/s³", "m/s³", "rad/s", "rad/s²")))
 LON_ACCELERATION, LAT_ACCELERATION, ACCELERATION, LON_JERK, JERK, YAW_RATE, YAW_ACCELERATION = range(len(SIGNALS))
 
 

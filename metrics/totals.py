@@ -78,6 +78,7 @@ class ScoreVersion:
 
 EPDMS = ScoreVersion(("nc", "dac", "ddc", "tlc"), {"ep": 5.0, "ttc": 5.0, "lk": 2.0, "hc": 2.0, "ec": 2.0})
 PDMS = ScoreVersion(("nc", "dac"), {"ep": 5.0, "ttc": 5.0, "hc": 2.0}, scales_progress=True)  # v1's comfort as "hc"
+SAFETY = (*EPDMS.multipliers, "ttc")  # a scene that loses one of these has failed
 
 
 def human_filtered(values: Array, human: Array) -> Array:

@@ -4,12 +4,13 @@ import functools
 import json
 import zipfile
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import shapely
+from numpy.lib import format as npy
 from numpy.lib import recfunctions
 
 from simharness.scenarios.errors import DataError, expecting
@@ -21,22 +22,29 @@ from simharness.scenarios.scene import Detections, Log, Shot
 from simharness.scenarios.tracks import DETECTION, Kind
 from simharness.scenarios.vehicle import ego_states, ego_values
 
+_READ_ERRORS = (OSError, EOFError, KeyError, MemoryError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error)
+LARGEST_BYTES = 2**30  # of one archive's arrays, unpacked
 
-def _write(path: Path, about: Any, **arrays: Any) -> None:
+Packed = tuple[Any, dict[str, Array]]  # what goes into the JSON text, and the arrays
+
+
+def write_archive(path: Path, about: Any, arrays: Mapping[str, Any]) -> None:
     with replacing(path) as temporary, temporary.open("wb") as file:
         np.savez_compressed(file, about=np.frombuffer(json.dumps(about).encode(), np.uint8), **arrays)
 
 
-def _read(path: Path) -> tuple[Any, dict[str, Array]]:
+def read_archive(path: Path) -> Packed:
     try:
-        with path.open("rb") as file, np.load(file) as archive:
-            arrays = dict(archive)
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > LARGEST_BYTES:
+                raise ValueError(f"it unpacks to more than {LARGEST_BYTES >> 20} MiB")
+            arrays = {Path(name).stem: npy.read_array(archive.open(name)) for name in archive.namelist()}
         return json.loads(arrays["about"].tobytes()), arrays
-    except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+    except _READ_ERRORS as error:
         raise DataError(f"{path} cannot be read: {error}") from error
 
 
-def write_logs(path: Path, logs: Sequence[Log]) -> None:
+def pack_logs(logs: Sequence[Log]) -> Packed:
     """Each keeps the calibration of its last frame, and no images."""
     about, arrays = [], {}
     for index, log in enumerate(logs):
@@ -57,11 +65,10 @@ def write_logs(path: Path, logs: Sequence[Log]) -> None:
             }
         )
         arrays[f"ego_{index}"], arrays[f"detections_{index}"] = ego_values(log.ego), rows
-    _write(path, about, **arrays)
+    return about, arrays
 
 
-def read_logs(path: Path, open_map: Callable[[str], RoadMap]) -> list[Log]:
-    about, arrays = _read(path)
+def unpack_logs(path: Path, about: Any, arrays: Mapping[str, Array], open_map: Callable[[str], RoadMap]) -> list[Log]:
     with expecting(path, "a file of saved scenes"):
         return [
             _log(path, log, arrays[f"ego_{index}"], arrays[f"detections_{index}"], open_map)
@@ -75,6 +82,11 @@ def _log(path: Path, about: Any, ego: Array, rows: Array, open_map: Callable[[st
     in_range = np.isin(rows["track"], range(len(about["track_ids"]))) & np.isin(rows["kind"], list(Kind))
     if not (in_range.all() and (np.diff([0, *starts, len(rows)]) >= 0).all()):
         raise ValueError("its detections do not fit its frames and tracks")
+    frames = len(about["tokens"])
+    if {len(ego), *(len(about[key]) for key in ("times_us", "commands", "routes"))} != {frames}:
+        raise ValueError("its frames are incomplete")
+    if not all(np.isfinite(values).all() for values in (ego, rows["x"], rows["y"], rows["heading"])):
+        raise ValueError("a pose is not finite")
     detections = Detections(frozen(rows), frozen(starts), about["track_ids"])
     shots = {name: Shot(Camera(*map(tuple, camera))) for name, camera in about["cameras"].items()}
     return Log(
@@ -95,7 +107,7 @@ def _log(path: Path, about: Any, ego: Array, rows: Array, open_map: Callable[[st
     )
 
 
-def write_map(path: Path, road_map: RoadMap) -> None:
+def pack_map(road_map: RoadMap) -> Packed:
     layers = {
         "lanes": [lane.shape for lane in road_map.lanes],
         "baselines": [shapely.LineString(lane.baseline) for lane in road_map.lanes],
@@ -112,13 +124,10 @@ def write_map(path: Path, road_map: RoadMap) -> None:
         "blocks": [(block.id, block.is_connector, block.successors, block.predecessors) for block in road_map.blocks],
     }
     wkb = {name: shapely.GeometryCollection(list(shapes)).wkb for name, shapes in layers.items()}
-    _write(path, about, **{name: np.frombuffer(content, np.uint8) for name, content in wkb.items()})
+    return about, {name: np.frombuffer(content, np.uint8) for name, content in wkb.items()}
 
 
-@functools.lru_cache(maxsize=8)
-def read_map(path: Path, _stamp: object) -> RoadMap:
-    about, arrays = _read(path)
-
+def unpack_map(path: Path, about: Any, arrays: Mapping[str, Array]) -> RoadMap:
     def layer(name: str) -> list[shapely.Geometry]:
         with expecting(path, "a saved map"):
             return list(shapely.from_wkb(arrays[name].tobytes(), on_invalid="ignore").geoms)
@@ -136,5 +145,10 @@ def read_map(path: Path, _stamp: object) -> RoadMap:
                 about["blocks"], layer("blocks"), strict=True
             )
         ]
+        links = [(n, len(lanes)) for lane in lanes for n in lane.successors]
+        links += [(n, len(blocks)) for block in blocks for n in (*block.successors, *block.predecessors)]
+        links += [(lane.block, len(blocks)) for lane in lanes if lane.block != -1]
+        if not (lanes and all(n in range(count) for n, count in links) and min(len(x.baseline) for x in lanes) > 1):
+            raise ValueError("its lanes and blocks do not fit each other")
         areas = layer("junctions"), layer("car_parks")
         return RoadMap(about["name"], lanes, blocks, *areas, lambda: Scenery(*map(layer, Scenery._fields)))

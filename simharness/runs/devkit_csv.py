@@ -1,10 +1,10 @@
-"""The devkit's result CSVs: writing a run as one, and recomputing the totals of one."""
+"""The devkit's result CSVs: writing a run as one, reading one, and recomputing its totals."""
 
 import csv
 import math
-from collections.abc import Mapping
+import re
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,6 +31,7 @@ _V1_COLUMNS = {name: _COLUMNS[name] for name in ("nc", "dac", "ep", "ttc")} | {"
 _STAGES = ("stage_one", "stage_two")
 _AVERAGE, _SUMMARY_PREFIX = "average_all_frames", "extended_pdm_score_"
 _AGREEMENT = 1e-6
+_ROUNDED_TOKEN = re.compile(r"\d+([.,]\d+)?e[+-]\d+|\d+[.,]\d+(e\d+)?|inf", re.IGNORECASE)
 _LARGEST_FILE_BYTES = 256 * 2**20
 
 
@@ -61,60 +62,90 @@ def write_devkit_csv(path: Path, totals: Totals) -> None:
             writer.writerow([index, text, is_valid, *("" if math.isnan(cell) else cell for cell in (*cells, total))])
 
 
-def rescore_csv(path: Path, custom: ScoreVersion | None) -> dict[str, Any]:
-    """`published` is the file's own total. Scenes that failed in the devkit count as 0 in the recomputed ones."""
+class DevkitResults(NamedTuple):
+    """A result CSV's scenes, in the order of its lines."""
+
+    tokens: list[str]
+    values: Array  # [scene, metric]
+    stated: Array  # each scene's total as the file gives it
+    failed: Array
+    second_stage: Array | None  # whether each is of the second stage; None in a file of one stage
+    is_v1: bool
+    published: dict[str, float]  # the totals of its summary rows
+
+    def totals(self, version: ScoreVersion | None = None) -> Array:
+        """From the scenes' own columns. Scenes that failed in the devkit count as 0."""
+        return np.where(self.failed, 0.0, (version or (PDMS if self.is_v1 else EPDMS)).total(self.values))
+
+    @property
+    def disagreeing(self) -> Array:
+        return np.abs(self.totals() - self.stated) > _AGREEMENT
+
+    @property
+    def combined(self) -> float:
+        """The total of two stages. The file lacks the weights that it would take to recompute it."""
+        return self.published.get(f"{_SUMMARY_PREFIX}combined", math.nan)
+
+
+def read_devkit_csv(path: Path) -> DevkitResults:
     header, rows = _read_rows(path)
-    is_summary = {line: row["token"].startswith(("average", _SUMMARY_PREFIX)) for line, row in rows.items()}
+    is_summary = {line: row["token"].lower().startswith(("average", _SUMMARY_PREFIX)) for line, row in rows.items()}
     published = {row["token"]: _number(path, line, row, "score") for line, row in rows.items() if is_summary[line]}
     scenes = {line: row for line, row in rows.items() if not is_summary[line]}
-    if f"{_COLUMNS['nc']}_stage_one" not in header:
-        is_v1 = _V1_COLUMNS["hc"] in header
-        result = _rescore_rows(path, scenes, _V1_COLUMNS if is_v1 else _COLUMNS, None if is_v1 else custom)
+    has_stages, is_v1 = f"{_COLUMNS['nc']}_stage_one" in header, _V1_COLUMNS["hc"] in header
+    second = np.array([bool(row.get(f"{_COLUMNS['nc']}_stage_two")) for row in scenes.values()])
+    if not scenes or (has_stages and len(set(second)) == 1):
+        raise DataError(f"{path}: it has no rows of scenes{' in one of its stages' * has_stages}.")
+    values, stated = np.full((len(scenes), len(METRICS)), np.nan), np.empty(len(scenes))
+    failed = np.array([_has_failed(path, line, row) for line, row in scenes.items()])
+    for index, (line, row) in enumerate(scenes.items()):
+        stated[index] = _number(path, line, row, "score")
+        for name, column in (_V1_COLUMNS if is_v1 else _COLUMNS).items():
+            column += f"_{_STAGES[int(second[index])]}" * has_stages
+            value = values[index, METRICS.index(name)] = _number(path, line, row, column)
+            if math.isnan(value) and name != METRICS[EC] and not failed[index]:
+                raise DataError(f"{path}: line {line}: `{column}` is empty in a valid scene.")
+    tokens = [row["token"].removeprefix("'") for row in scenes.values()]
+    return DevkitResults(tokens, values, stated, failed, second if has_stages else None, is_v1, published)
+
+
+def rescore_csv(path: Path, custom: ScoreVersion | None) -> dict[str, Any]:
+    """`published` is the file's own total."""
+    results = read_devkit_csv(path)
+    published, second = results.published, results.second_stage
+    if second is None:
+        result = _rescore_rows(results, slice(None), None if results.is_v1 else custom)
         total = published.get(_AVERAGE, published.get("average", result["published"]))
         return {"protocol": "one-stage", **result, "published": total}
 
-    second = {line: row for line, row in scenes.items() if row.get(f"{_COLUMNS['nc']}_stage_two")}
-    first = {line: row for line, row in scenes.items() if line not in second}
-    one, two = (
-        _rescore_rows(path, part, {name: f"{column}_{stage}" for name, column in _COLUMNS.items()}, custom)
-        for stage, part in zip(_STAGES, (first, second))
-    )
+    one, two = (_rescore_rows(results, rows, custom) for rows in (~second, second))
     counts = {key: one[key] + two[key] for key in ("scenes", "failed", "disagreeing")}
-    combined = published.get(f"{_SUMMARY_PREFIX}combined", math.nan)
     two = {"published": published.get(f"{_SUMMARY_PREFIX}stage_two", math.nan), **{key: two[key] for key in counts}}
-    result = {"protocol": "two-stage", **counts, "published": combined, "epdms": combined}
+    result = {"protocol": "two-stage", **counts, "published": results.combined, "epdms": results.combined}
     if counts["disagreeing"] or counts["failed"]:
         why = "the file lacks the second stage's weights, so only stage one can be recomputed"
         result |= {"epdms": math.nan, "epdms_reason": why}
     return result | {"stage_one": one, "stage_two": two}
 
 
-def _rescore_rows(
-    path: Path, rows: dict[int, dict[str, str]], columns: Mapping[str, str], custom: ScoreVersion | None
-) -> dict[str, Any]:
-    if not rows:
-        raise DataError(f"{path}: it has no rows of scenes{' in one of its stages' * ('stage' in columns['nc'])}.")
-    values, stated = np.full((len(rows), len(METRICS)), np.nan), np.empty(len(rows))
-    failed = np.array([row.get("valid", "").lower() in ("false", "0") for row in rows.values()])
-    for index, (line, row) in enumerate(rows.items()):
-        stated[index] = _number(path, line, row, "score")
-        for name, column in columns.items():
-            value = values[index, METRICS.index(name)] = _number(path, line, row, column)
-            if math.isnan(value) and name != METRICS[EC] and not failed[index]:
-                raise DataError(f"{path}: line {line}: `{column}` is empty in a valid scene.")
-
-    def totals(version: ScoreVersion) -> Array:
-        return np.where(failed, 0.0, version.total(values))
-
-    name, version = ("pdms", PDMS) if columns is _V1_COLUMNS else ("epdms", EPDMS)
-    result = {
-        "scenes": len(rows),
-        "failed": int(failed.sum()),
-        "disagreeing": int((np.abs(totals(version) - stated) > _AGREEMENT).sum()),
-        "published": defined_mean(stated),
-        name: float(totals(version).mean()),
+def _rescore_rows(results: DevkitResults, rows: Array | slice, custom: ScoreVersion | None) -> dict[str, Any]:
+    result: dict[str, Any] = {
+        "scenes": len(results.stated[rows]),
+        "failed": int(results.failed[rows].sum()),
+        "disagreeing": int(results.disagreeing[rows].sum()),
+        "published": defined_mean(results.stated[rows]),
+        "pdms" if results.is_v1 else "epdms": float(results.totals()[rows].mean()),
     }
-    return result | ({CUSTOM: float(totals(custom).mean()), "custom_weights": dict(custom.weights)} if custom else {})
+    if custom:
+        result |= {CUSTOM: float(results.totals(custom)[rows].mean()), "custom_weights": dict(custom.weights)}
+    return result
+
+
+def _has_failed(path: Path, line: int, row: dict[str, str]) -> bool:
+    valid = row.get("valid", "true").lower()
+    if valid not in ("true", "1", "false", "0"):
+        raise DataError(f"{path}: line {line}: `valid` is {row['valid']!r}, not True or False.")
+    return valid in ("false", "0")
 
 
 def _read_rows(path: Path) -> tuple[list[str], dict[int, dict[str, str]]]:
@@ -144,6 +175,11 @@ def _read_rows(path: Path) -> tuple[list[str], dict[int, dict[str, str]]]:
     for line, row in rows.items():
         if not row["token"]:
             raise DataError(f"{path}: line {line} has no token.")
+        if _ROUNDED_TOKEN.fullmatch(row["token"]):
+            raise DataError(
+                f"{path}: line {line}: a spreadsheet has turned a token into the number {row['token']}. "
+                "Use the devkit's own file, or import that column as text."
+            )
         if first_line.setdefault(row["token"], line) != line:
             raise DataError(f"{path}: lines {first_line[row['token']]} and {line} are both for {row['token']}.")
     return header, rows

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from simharness.metrics.extended_comfort import steps_between
-from simharness.metrics.totals import EPDMS
+from simharness.metrics.totals import SAFETY
 from simharness.runs import store
 from simharness.runs.progress import Progress, no_progress
 from simharness.runs.tables import numbers
@@ -16,10 +16,11 @@ from simharness.scenarios.errors import DataError, RunError, SettingError
 from simharness.scenarios.geometry import to_local
 from simharness.scenarios.kernels import Array
 from simharness.scenarios.opening import PathLike, open_scenes
+from simharness.scenarios.saved.excerpts import excerpt
 from simharness.scenarios.saved.folder import FolderWriter
 from simharness.scenarios.scene import Scene
 from simharness.scenarios.vehicle import EGO_FIELDS
-from simharness.second_stage.recording import continuation, excerpt
+from simharness.second_stage.recording import continuation
 from simharness.second_stage.starts import varied_drives
 
 _STEPS = np.arange(PLAN_STEPS + 1)
@@ -53,7 +54,7 @@ def write_follow_ups(
             if failures is not None:
                 path = _continued(failures[chosen.token], (now.frame - chosen.frame) * STEPS_PER_FRAME)
             if drives := varied_drives(now, to_local(path, now.pose), count, random):
-                writer.add_group(excerpt(now), [continuation(drive) for drive in drives])
+                writer.add_group(excerpt(now, now.frame - HISTORY_FRAMES), [continuation(drive) for drive in drives])
     if not writer.groups:
         raise DataError(f"No follow-ups: {len(tokens)} scenes made {pairs} pairs, and none has a valid start.")
     writer.finish({**scenes.origin, "run": run and str(run.resolve()), "count": count, "seed": seed})
@@ -67,7 +68,7 @@ def write_follow_ups(
 def _failures(run: Path) -> tuple[dict[str, str | None], dict[str, Array]]:
     """The run's settings, and the poses driven in each logged scene where a multiplier or TTC was lost."""
     summary, table = store.read_finished(run)
-    is_lost = (numbers(table, *EPDMS.multipliers, "ttc") < 1).any(axis=1)
+    is_lost = (numbers(table, *SAFETY) < 1).any(axis=1)
     failures = table.filter(is_lost & (numbers(table, "failed", "synthetic") == 0).all(axis=1))
     if len(failures) == 0:
         raise SettingError(f"{run} has no failures to follow up: no logged scene lost NC, DAC, DDC, TLC or TTC.")

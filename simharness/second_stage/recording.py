@@ -1,7 +1,6 @@
-"""Records a pair of scenes as a short log of its own: from a real log, or from the end of a drive."""
+"""Records the end of a drive as a short log of its own, which holds a pair of scenes."""
 
 import hashlib
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,39 +9,19 @@ from simharness.episode import Episode
 from simharness.scenarios.clock import FRAME_S, HISTORY_FRAMES, PLAN_POSES, PLAN_STEPS, STEP_S, STEPS_PER_FRAME
 from simharness.scenarios.kernels import Array
 from simharness.scenarios.route import command_along
-from simharness.scenarios.scene import Detections, Log, Scene
+from simharness.scenarios.saved.excerpts import detected, with_traffic
+from simharness.scenarios.scene import Log
 from simharness.scenarios.tracks import DETECTION, Kind
 from simharness.scenarios.vehicle import ego_poses
 
-_KEPT_FRAMES = 10  # of a real log's future, as PDMS needs
 _SYNTHETIC_TOKEN_LENGTH = 17  # as NAVSIM's
-
-
-def excerpt(scene: Scene) -> Log:
-    """What a scene and the one before it need of their log."""
-    log = scene.log
-    kept = slice(scene.frame - HISTORY_FRAMES, min(scene.frame + _KEPT_FRAMES + 1, log.traffic_frames))
-    return _with_traffic(
-        log.detections.track_ids,
-        replace(
-            log,
-            tokens=log.tokens[kept],
-            times_us=log.times_us[kept],
-            ego=log.ego[kept],
-            commands=log.commands[kept],
-            routes=log.routes[kept],
-            lights=log.lights[kept],
-            shots=lambda frame: log.shots(scene.frame),
-        ),
-        [_detected(log, frame) for frame in range(kept.start, kept.stop)],
-    )
 
 
 def continuation(episode: Episode) -> Log:
     """The last frames of a drive, and the traffic's future. The scenes are its end and half a second before."""
     scene, route = episode.course.scene, episode.course.route
     steps = range(PLAN_STEPS - HISTORY_FRAMES * STEPS_PER_FRAME, PLAN_STEPS + 1, STEPS_PER_FRAME)
-    frames = [_simulated(episode, step) for step in steps]
+    frames = [simulated(episode, step) for step in steps]
     log, end = scene.log, scene.frame + PLAN_POSES
     for frame in range(end + 1, end + PLAN_POSES + 1):
         # IDM will drive the vehicles. The others follow the log, and keep their velocity where it ends.
@@ -50,15 +29,14 @@ def continuation(episode: Episode) -> Log:
         coasting["x"] += FRAME_S * np.nan_to_num(coasting["vx"])
         coasting["y"] += FRAME_S * np.nan_to_num(coasting["vy"])
         if frame < log.traffic_frames:
-            logged = _detected(log, frame)
+            logged = detected(log, frame)
             coasting = np.concatenate(
                 [coasting[coasting["kind"] == Kind.VEHICLE], logged[logged["kind"] != Kind.VEHICLE]]
             )
         frames.append(coasting)
     ego = episode.rollout[0, steps]
     drive = scene.token.encode() + episode.plans[0].tobytes()
-    return _with_traffic(
-        log.detections.track_ids,
+    return with_traffic(
         replace(
             log,
             tokens=[hashlib.sha256(drive + bytes([step])).hexdigest()[:_SYNTHETIC_TOKEN_LENGTH] for step in steps],
@@ -74,21 +52,10 @@ def continuation(episode: Episode) -> Log:
     )
 
 
-def _detected(log: Log, frame: int) -> Array:
-    rows, starts, _ = log.detections
-    return rows[starts[frame] : starts[frame + 1]]
-
-
-def _simulated(episode: Episode, step: int) -> Array:
+def simulated(episode: Episode, step: int) -> Array:
+    """The DETECTION rows of an episode's traffic at a step."""
     objects, states = episode.traffic.tracks.objects, episode.traffic.tracks.states[0, :, step]
     rows = np.zeros(len(objects), DETECTION)
     for name in DETECTION.names or ():
         rows[name] = (objects if name in objects.dtype.fields else states)[name]  # type: ignore[operator]
     return rows[states["valid"]]
-
-
-def _with_traffic(all_ids: Sequence[str], log: Log, frames: Sequence[Array]) -> Log:
-    rows = np.concatenate(frames)
-    used, rows["track"] = np.unique(rows["track"], return_inverse=True)
-    detections = Detections(rows, np.cumsum([0, *map(len, frames)]), [all_ids[track] for track in used])
-    return replace(log, traffic_frames=len(frames), read_detections=lambda: detections)

@@ -1,0 +1,1 @@
+"""From a score to its cause: replays, explanations, comparisons and stress tests."""

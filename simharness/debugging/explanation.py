@@ -1,0 +1,108 @@
+"""`simharness explain`: why a scene lost points, from the scorers' own evidence."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from simharness.debugging.causes import BEFORE_THE_POLICY, START, cause_of, is_given
+from simharness.debugging.places import later_collisions, place_of
+from simharness.debugging.replay import Replay
+from simharness.debugging.run import Run
+from simharness.debugging.search import Search, search
+from simharness.metrics.costs import costs
+from simharness.metrics.findings import METRICS
+from simharness.runs.presentation import percent
+from simharness.runs.rows import Row
+from simharness.scenarios.errors import SimharnessError
+
+
+class Explanation(NamedTuple):
+    account: dict[str, Any]  # plain values, as `--json` prints them
+    replay: Replay | None
+    alternative: Replay | None
+
+
+def explain(run: Run, token: str, with_search: bool = True) -> Explanation:
+    """Without a replay that can be trusted it tells what the run stored, and says why it tells no more."""
+    row, replay, notes = run.row(token), None, []
+    if not row["failed"]:
+        try:
+            replay = run.replay(token)
+        except SimharnessError as error:
+            notes.append(f"No replay, so no places, causes or search. {error}")
+    explanation = explain_row(row, replay, with_search)
+    explanation.account["notes"] += notes
+    explanation.account.update(protocol=run.summary["protocol"], group=_group(run, token))
+    return explanation
+
+
+def explain_row(row: Row, replay: Replay | None, with_search: bool = True) -> Explanation:
+    """`row` has the columns of scenes.parquet."""
+    values = np.array([row[name] for name in METRICS], np.float64)
+    cost = dict(zip(METRICS, costs(values).tolist()))
+    items = [_infraction(item, row, replay) | {"cost": cost[item["metric"]]} for item in row["infractions"]]
+    given = [item["metric"] for item in items if item["cause"] == START]
+    result = search(replay, given) if replay and with_search else None
+    account = {key: row.get(key) for key in ("token", "log", "map", "traffic", "synthetic", "previous_token", "error")}
+    account |= {
+        "scores": {name: row[name] for name in (*METRICS, "epdms")},
+        "infractions": sorted(items, key=lambda item: (-round(item["cost"], 9), item["time"])),
+        "undefined": {name: row[f"{name}_reason"] for name in ("ec", "human") if row.get(f"{name}_reason")},
+        "search": result and _search(result),
+        "notes": list(replay.notes) if replay else [],
+    }
+    return Explanation(account, replay, result.found.replay if result and result.found else None)
+
+
+def _infraction(stored: Row, row: Row, replay: Replay | None) -> dict[str, Any]:
+    metric, time = stored["metric"], stored["time"] or 0.0  # two scenes' plans disagree from the start
+    human, cause = row.get(f"human_{metric}"), BEFORE_THE_POLICY if is_given(metric, time) else None
+    if replay is not None:
+        cause = cause_of(replay, metric, time)
+        if replay.human and not row.get("human_reason"):
+            human = float(replay.human.raw[0, METRICS.index(metric)])
+    return stored | {
+        "time": time,
+        "forgiven": row[metric] > stored["value"],
+        "human": human,
+        "human_failed": None if human is None or math.isnan(human) else human < 1,
+        "cause": cause and cause.name,
+        "cause_message": cause and cause.message,
+        "where": replay and place_of(replay, metric, time),
+        "later": [item._asdict() for item in later_collisions(replay)] if replay and metric == "nc" else [],
+    }
+
+
+def _search(result: Search) -> dict[str, Any]:
+    wanted, found = _listed(result.wanted), result.found
+    about = {
+        "wanted": list(result.wanted),
+        "tried": result.tried,
+        "passes": bool(found and found.passes == result.wanted),
+    }
+    none_found = f"None of {result.tried:,} nearby plans passes {wanted}."
+    if found is None:
+        return about | {"message": none_found, "alternative": None}
+    scores = found.replay.scores.as_dict()
+    outcome = f"It scores {percent(scores['epdms'], 1)}{', EC aside' * math.isnan(scores['ec'])}."
+    opening = f"The smallest change that passes {_listed(found.passes)}"
+    alternative = {
+        "change": found.change,
+        "scores": scores,
+        "plans": [plan.tolist() for plan in found.replay.episode.plans],
+    }
+    message = f"{none_found} " * (not about["passes"]) + f"{opening}: {found.change}. {outcome}"
+    return about | {"message": message, "alternative": alternative}
+
+
+def _listed(names: tuple[str, ...]) -> str:
+    return " and ".join(", ".join(names).upper().rsplit(", ", 1))
+
+
+def _group(run: Run, token: str) -> dict[str, Any] | None:
+    for group in run.groups:
+        weights = dict(zip(group["second_stage_tokens"], group["weights"]))
+        if token == group["token"] or token in weights:
+            return group | {"weight": weights.get(token)}
+    return None

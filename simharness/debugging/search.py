@@ -1,0 +1,132 @@
+"""Searches the plans near a failed one for the smallest change that passes."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from simharness.agents.plans import POSE
+from simharness.agents.tracker import track
+from simharness.debugging.changes import Changes, Path
+from simharness.debugging.intentions import intended_poses
+from simharness.debugging.replay import Replay
+from simharness.metrics.findings import METRICS
+from simharness.metrics.history_comfort import judge_history_comfort
+from simharness.metrics.totals import EPDMS, SAFETY, human_filtered
+from simharness.scenarios.clock import PLAN_S, PLAN_STEPS, STEP_S
+from simharness.scenarios.geometry import to_local
+from simharness.scenarios.kernels import Array
+from simharness.scenarios.tracks import Tracks
+from simharness.scenarios.vehicle import EGO_STATE, ego_poses
+
+_ALONG_PER_ASIDE = 4.0  # so many metres along the path are as large a change as one metre sideways
+_BATCHES = (32, 96, 256)  # the last repeats. Most searches end early.
+_WORLDS_AT_ONCE = 16
+
+
+class Alternative(NamedTuple):
+    change: str  # such as "keep 0.4 m to the left"
+    replay: Replay  # of the changed plans, through the same engine and scorers as a run
+    passes: tuple[str, ...]
+
+
+class Search(NamedTuple):
+    wanted: tuple[str, ...]  # the sub-scores that a plan must pass
+    tried: int
+    found: Alternative | None  # failing all that is wanted, one that at least passes the multipliers
+
+
+def search(replay: Replay, given: Collection[str] = ()) -> Search | None:
+    """None if nothing but progress or agreement between plans was lost. No plan can mend the sub-scores `given`."""
+    lost = {item.metric: item.time or 0.0 for item in replay.scores.infractions()}
+    values = replay.scores.as_dict()
+    lost = {name: time for name, time in lost.items() if values[name] < 1 and name not in (*given, "ep", "ec")}
+    if not lost:
+        return None
+    targets = [name for name in lost if name in SAFETY] or list(lost)
+    wanted = tuple(name for name in METRICS if name in (*SAFETY, *targets) and name not in given)
+    goals = [wanted]
+    if "ttc" in wanted and set(targets) & set(EPDMS.multipliers):
+        goals.append(tuple(name for name in wanted if name != "ttc"))
+    candidates = _Candidates(replay, max(min(lost[name] for name in targets) - PLAN_S, 0.0))
+    tried, partial = 0, None
+    for batch in candidates.batches():
+        rollouts, poses = candidates.drive(batch)
+        screened = _screen(replay, rollouts, goals[-1])
+        for goal in goals[: 1 if partial else None]:
+            for index in np.flatnonzero(_passing(screened, goal)).tolist():
+                plans = (to_local(plan[index, 1:], plan[index, 0]) for plan in poses)
+                changed = Replay.of(replay.course, plans)
+                changed = replace(changed, scores=replace(changed.scores, human=replay.scores.human))
+                if _passing(changed.scores.values, goal)[0]:
+                    partial = Alternative(candidates.words(batch[index]), changed, goal)
+                    if goal == wanted:
+                        return Search(wanted, tried + len(batch), partial)
+                    break
+        tried += len(batch)
+    return Search(wanted, tried, partial)
+
+
+class _Candidates:
+    """Each is a pace and a steer, applied to the plan of every decision."""
+
+    def __init__(self, replay: Replay, begin: float) -> None:
+        self._replay = replay
+        self._paths = [Path(intended_poses(replay, number)) for number in range(len(replay.decision_steps))]
+        self._changes = Changes(self._paths[-1], replay.course.route.centerline, round(begin, 1))
+        self._speeds = [self._changes.speeds(path) for path in self._paths]
+        self._travelled = _travelled(replay.episode.rollout)[0]
+
+    def batches(self) -> Iterator[Array]:
+        """Rows of pace and steer, the smallest change first."""
+        along, aside = self._changes.distances()
+        sizes = along[:, None] / _ALONG_PER_ASIDE + aside
+        order = np.column_stack(np.unravel_index(sizes.argsort(axis=None, kind="stable"), sizes.shape))[1:]
+        ends = np.cumsum([*_BATCHES, *[_BATCHES[-1]] * (len(order) // _BATCHES[-1])])
+        return (batch for batch in np.split(order, ends) if len(batch))
+
+    def words(self, candidate: Array) -> str:
+        return self._changes.words(*candidate.tolist())
+
+    def drive(self, batch: Array) -> tuple[Array, list[Array]]:
+        """EGO_STATE [candidate, step], and for each decision the plans [candidate, 41, 3] in the world."""
+        replay, (paces, steers), plans = self._replay, batch.T, []
+        rollouts = np.zeros((len(batch), len(replay.rollout)), EGO_STATE)
+        rollouts[:, 0] = replay.rollout[0]
+        for step, path, speeds in zip(replay.decision_steps, self._paths, self._speeds):
+            lead = _travelled(rollouts[:, : step + 1])[:, -1:] - self._travelled[step]
+            arcs = path.arcs[step] + lead + speeds[paces, step:].cumsum(axis=1) * STEP_S
+            poses = np.empty((len(batch), PLAN_STEPS + 1, 3))
+            poses[:, 0], poses[:, 1:] = ego_poses(rollouts)[:, step], self._changes.poses(path, arcs, steers)
+            followed = rollouts[:, step : step + PLAN_STEPS + 1]
+            followed[:] = track(poses.view(POSE)[..., 0], rollouts[:, step])[:, : followed.shape[1]]
+            plans.append(poses)
+        return rollouts, plans
+
+
+def _travelled(rollouts: Array) -> Array:
+    speeds = np.abs(rollouts["vx"])
+    return (speeds.cumsum(axis=1) - speeds) * STEP_S
+
+
+def _screen(replay: Replay, rollouts: Array, goal: Sequence[str]) -> Array:
+    """Filtered sub-scores [rollout, metric]. Reacting traffic is run only for those that meet the goal without it."""
+    course, traffic = replay.course, replay.episode.traffic.tracks
+    nobody = Tracks(traffic.objects[:0].copy(), traffic.states[:, :0].copy())
+    findings = course.judge(rollouts, nobody if course.traffic.reacts else traffic)
+    if "hc" in goal:
+        judge_history_comfort(course.history, rollouts, findings)
+    values = human_filtered(findings["value"], replay.scores.human)
+    hopeful = np.flatnonzero(_passing(values, goal) & course.traffic.reacts)
+    for first in range(0, len(hopeful), _WORLDS_AT_ONCE):
+        rows = hopeful[first : first + _WORLDS_AT_ONCE]
+        worlds = course.traffic.start(len(rows))
+        worlds.advance(rollouts[rows], 0, course.rules.steps)
+        in_traffic = human_filtered(course.judge(rollouts[rows], worlds.tracks)["value"], replay.scores.human)
+        values[rows] = np.fmin(values[rows], in_traffic)
+    return values
+
+
+def _passing(values: Array, goal: Sequence[str]) -> Array:
+    return (values[:, [METRICS.index(name) for name in goal]] == 1).all(axis=1)
