@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 CAMERA_NAMES = ("CAM_F0", "CAM_L0", "CAM_L1", "CAM_L2", "CAM_R0", "CAM_R1", "CAM_R2", "CAM_B0")
 IMAGE_WIDTH, IMAGE_HEIGHT = 1920, 1080
@@ -17,6 +18,14 @@ class Camera(NamedTuple):
     translation: tuple[float, ...]  # the camera's place on the vehicle
     intrinsics: tuple[float, ...]  # 3x3 by rows
     distortion: tuple[float, ...]  # OpenCV's k1, k2, p1, p2, k3
+
+
+class Relief(NamedTuple):
+    """What a log knows of heights. The simulation is flat, but photographs show every slope and bump."""
+
+    heights: NDArray[np.float64]  # [frame], of the rear axle in the world
+    quaternions: NDArray[np.float64]  # [frame, 4]: w, x, y, z, from the vehicle to the world
+    box_heights: NDArray[np.float64]  # [detection], of the box's centre in the vehicle's frame
 
 
 def _level_camera(yaw_degrees: float, x: float, y: float) -> Camera:

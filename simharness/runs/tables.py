@@ -29,6 +29,14 @@ def table_of(rows: Sequence[Row]) -> pa.Table:
     return pa.Table.from_pylist(list(rows), ROW_SCHEMA)
 
 
+def conformed(table: pa.Table) -> pa.Table:
+    """Stored rows with today's columns. Those that were added since are null."""
+    added = {
+        field.name: pa.nulls(len(table), field.type) for field in ROW_SCHEMA if field.name not in table.schema.names
+    }
+    return with_columns(table, added).select(ROW_SCHEMA.names).cast(ROW_SCHEMA)
+
+
 def numbers(table: pa.Table, *columns: str) -> Array:
     """[row, column], with NaN for nulls."""
     return np.column_stack([table[column].to_numpy() for column in columns]).astype(np.float64)
