@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Protocol, Union
 import numpy as np
 
 from simharness.agents.plugins.fingerprints import noting_files
-from simharness.agents.plugins.loading import find_policy, is_hydra_file, users_traceback
+from simharness.agents.plugins.loading import POLICIES, PlugInKind, find_plug_in, is_hydra_file, users_traceback
 from simharness.agents.plugins.navsim_agent import NavsimPolicy, agent_from_class, agent_from_yaml, is_navsim_agent
 from simharness.agents.plugins.plan_checks import checked_plan
 from simharness.agents.policy import Observation, Policy, Sensors, views_of
@@ -25,11 +25,15 @@ Outcome = Union[np.ndarray, str]  # a checked plan, or the account of a failure
 class PolicySpec(NamedTuple):
     """All that it takes to load a policy, in any process."""
 
-    name: Any  # see `find_policy`; in this process, also the function, class or object itself
+    name: Any  # see `find_plug_in`; in this process, also the function, class or object itself
     arguments: Mapping[str, Any] = {}
     device: str | None = None
     python: str | None = None  # another interpreter to run it in
     timeout_s: float = 120.0  # for each of its answers there
+    kind: PlugInKind = POLICIES
+
+    def __str__(self) -> str:
+        return f"{self.kind.noun} {self.name}"
 
 
 class Traits(NamedTuple):
@@ -47,6 +51,7 @@ class PlanRequest(NamedTuple):
     worlds: Sequence[Any] | None = None  # for a privileged policy
     is_first: bool = True
     is_continued: bool = False  # the policy may keep state, so no other scene is to come between
+    check: Callable[[Any], Any] = checked_plan  # turns an answer into plain arrays, or raises PlanError
 
 
 class Answer(NamedTuple):
@@ -76,7 +81,7 @@ class PolicyHost:
             if is_hydra_file(spec.name):
                 self._policy = agent_from_yaml(Path(spec.name), spec.arguments)
             else:
-                self._policy = find_policy(spec.name) if isinstance(spec.name, str) else spec.name
+                self._policy = find_plug_in(spec.name, spec.kind) if isinstance(spec.name, str) else spec.name
             if is_navsim_agent(self._policy):  # only an instance can tell its sensors
                 is_class = inspect.isclass(self._policy)
                 agent = agent_from_class(self._policy, spec.arguments) if is_class else self._policy
@@ -95,7 +100,7 @@ class PolicyHost:
                 inspect.signature(policy).bind_partial(**arguments)
                 self._policy = functools.update_wrapper(functools.partial(policy, **arguments), policy)
             if not (callable(self._policy) or self._trait("batch")):
-                raise PolicyError(f"The policy {self._spec.name} is not a function, and has no __call__(self, obs).")
+                raise PolicyError(f"The {self._spec} is not a function, and has no __call__(self, obs).")
 
     def answer(self, request: PlanRequest) -> Answer:
         return one_by_one_on_failure(self._answer, request)
@@ -111,7 +116,7 @@ class PolicyHost:
         except PolicyError:
             raise
         except (Exception, SystemExit) as error:
-            raise PolicyError(f"Cannot load the policy {self._spec.name}:\n{users_traceback(error)}") from error
+            raise PolicyError(f"Cannot load the {self._spec}:\n{users_traceback(error)}") from error
         privileged = bool(self._trait("privileged"))
         batch_size = self._trait("batch_size") if self._trait("batch") and not privileged else 1
         # A property is known only once the class is constructed.
@@ -129,7 +134,7 @@ class PolicyHost:
         try:
             if request.is_first and hasattr(self._policy, "reset"):
                 self._policy.reset()
-            outcomes = [_checked(plan) for plan in self._plans(request)]
+            outcomes = [_checked(plan, request.check) for plan in self._plans(request)]
         except (Exception, SystemExit) as error:
             return users_traceback(error)
         return Answer(outcomes, frozenset(key for key, view in views if view.was_read))
@@ -156,8 +161,8 @@ def one_by_one_on_failure(attempt: Callable[[PlanRequest], Answer | str], reques
     return Answer([single.outcomes[0] for single in alone])
 
 
-def _checked(plan: Any) -> Outcome:
+def _checked(plan: Any, check: Callable[[Any], Any]) -> Outcome:
     try:
-        return checked_plan(plan)
+        return check(plan)
     except PlanError as error:
         return f"PlanError: {error}"

@@ -1,4 +1,4 @@
-"""Finds a policy by its name."""
+"""Finds a plug-in, such as a policy, by its name."""
 
 import functools
 import importlib
@@ -6,13 +6,13 @@ import importlib.metadata
 import importlib.util
 import sys
 import traceback
+from collections.abc import Mapping
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
-from simharness.scenarios.errors import PolicyError
+from simharness.scenarios.errors import PolicyError, SimharnessError
 
-ENTRY_POINT_GROUP = "simharness.policies"
 BUILT_IN = {
     "constant-velocity": "simharness.agents.planners.baselines:ConstantVelocity",
     "human": "simharness.agents.planners.baselines:Human",
@@ -21,37 +21,47 @@ BUILT_IN = {
 }
 
 
+class PlugInKind(NamedTuple):
+    noun: str  # in messages, and in the names of its options
+    entry_point_group: str
+    built_in: Mapping[str, str]
+    error: type[SimharnessError] = PolicyError
+
+
+POLICIES = PlugInKind("policy", "simharness.policies", BUILT_IN)
+
+
 def is_hydra_file(name: Any) -> bool:
     return isinstance(name, str) and name.endswith((".yaml", ".yml"))
 
 
-def absolute_name(name: str) -> str:
-    """The same policy, named so that it is found from any folder or interpreter."""
+def absolute_name(name: str, kind: PlugInKind = POLICIES) -> str:
+    """The same plug-in, named so that it is found from any folder or interpreter."""
     where, _, member = name.rpartition(":")
-    if is_hydra_file(name) or where.endswith(".py"):
-        path = Path(name if is_hydra_file(name) else where).expanduser().resolve()
+    is_agent = kind == POLICIES and is_hydra_file(name)
+    if is_agent or where.endswith(".py"):
+        path = Path(name if is_agent else where).expanduser().resolve()
         if not path.is_file():
-            raise PolicyError(f"{path}: no such policy file.")
-        return str(path) if is_hydra_file(name) else f"{path}:{member}"
-    if where or name in BUILT_IN:
+            raise kind.error(f"{path}: no such {kind.noun} file.")
+        return str(path) if is_agent else f"{path}:{member}"
+    if where or name in kind.built_in:
         return name
-    installed = importlib.metadata.entry_points(group=ENTRY_POINT_GROUP)
+    installed = importlib.metadata.entry_points(group=kind.entry_point_group)
     if name in installed.names:
         return installed[name].value
-    raise PolicyError(
-        f"There is no policy {name!r}. Give file.py:name, package.module:name, an agent's YAML file, or one of: "
-        f"{', '.join([*BUILT_IN, *sorted(installed.names)])}."
-    )
+    forms = "file.py:name, package.module:name, " + "an agent's YAML file, " * (kind == POLICIES)
+    names = ", ".join([*kind.built_in, *sorted(installed.names)])
+    raise kind.error(f"There is no {kind.noun} {name!r}. Give {forms}or one of: {names}.")
 
 
-def find_policy(name: str) -> Any:
+def find_plug_in(name: str, kind: PlugInKind = POLICIES) -> Any:
     """Import the function or class of an absolute name, without constructing it."""
-    where, _, member = BUILT_IN.get(name, name).rpartition(":")
-    module = _import_file(Path(where)) if where.endswith(".py") else importlib.import_module(where)
+    where, _, member = kind.built_in.get(name, name).rpartition(":")
+    module = _import_file(Path(where), kind) if where.endswith(".py") else importlib.import_module(where)
     try:
         return functools.reduce(getattr, member.split("."), module)
     except AttributeError as error:
-        raise PolicyError(f"{where} has no {member!r}.") from error
+        raise kind.error(f"{where} has no {member!r}.") from error
 
 
 def users_traceback(error: BaseException) -> str:
@@ -62,9 +72,9 @@ def users_traceback(error: BaseException) -> str:
     return "".join(traceback.format_exception(type(error), error, frames)).rstrip()
 
 
-def _import_file(path: Path) -> ModuleType:
+def _import_file(path: Path, kind: PlugInKind) -> ModuleType:
     """As Python would run the file: its neighbours can be imported."""
-    name = f"_policy_{path.stem}"
+    name = f"_{kind.noun.replace(' ', '_')}_{path.stem}"
     spec = importlib.util.spec_from_file_location(name, path)
     assert spec is not None
     module = sys.modules[name] = importlib.util.module_from_spec(spec)

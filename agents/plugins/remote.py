@@ -19,7 +19,7 @@ from simharness.agents.plugins.hosting import (
     PolicySpec,
     one_by_one_on_failure,
 )
-from simharness.agents.plugins.loading import BUILT_IN, absolute_name
+from simharness.agents.plugins.loading import POLICIES, PlugInKind, absolute_name
 from simharness.agents.policy import Observation, views_of
 from simharness.scenarios import clock
 from simharness.scenarios.errors import PolicyError, SettingError, SimharnessError
@@ -29,18 +29,24 @@ _LONGEST_TIMEOUT_S = 86_400
 
 
 def policy_spec(
-    name: str, arguments: Mapping[str, Any], device: str | None, python: Any, timeout_s: float | None
+    name: str,
+    arguments: Mapping[str, Any],
+    device: str | None,
+    python: Any,
+    timeout_s: float | None,
+    kind: PlugInKind = POLICIES,
 ) -> PolicySpec:
     """From the command line's options."""
-    spec = PolicySpec(absolute_name(name), dict(arguments), device)
+    spec = PolicySpec(absolute_name(name, kind), dict(arguments), device, kind=kind)
+    noun = kind.noun
     if python is None:
         if timeout_s is not None:
-            raise SettingError("--policy-timeout needs --policy-python: only another process can be stopped.")
+            raise SettingError(f"--{noun}-timeout needs --{noun}-python: only another process can be stopped.")
         return spec
-    if name in BUILT_IN:
-        raise SettingError(f"The policy {name} is built in, so it runs without --policy-python.")
+    if name in kind.built_in:
+        raise SettingError(f"The {noun} {name} is built in, so it runs without --{noun}-python.")
     if timeout_s is not None and not 0 < timeout_s <= _LONGEST_TIMEOUT_S:
-        raise SettingError(f"--policy-timeout must be above 0 and at most {_LONGEST_TIMEOUT_S} s, not {timeout_s}.")
+        raise SettingError(f"--{noun}-timeout must be above 0 and at most {_LONGEST_TIMEOUT_S} s, not {timeout_s}.")
     # Links are not followed, since a virtual environment's interpreter is one.
     path = os.path.abspath(shutil.which(os.path.expanduser(python)) or python)
     return spec._replace(python=path, timeout_s=timeout_s or spec.timeout_s)
@@ -52,12 +58,14 @@ def open_host(spec: PolicySpec) -> Host:
 
 class RemoteHost:
     def __init__(self, spec: PolicySpec) -> None:
-        self._spec = spec
+        self._spec, self._noun = spec, spec.kind.noun
         self._child: Child | None = None
         self._start()
         if self.traits.privileged:
             self.close()
-            raise PolicyError("A privileged policy needs simharness itself, so it cannot use --policy-python.")
+            raise PolicyError(
+                f"A privileged {self._noun} needs simharness itself, so it cannot use --{self._noun}-python."
+            )
 
     def load(self) -> None:
         self._set_up("load")
@@ -73,7 +81,7 @@ class RemoteHost:
         try:
             self._child = Child([str(self._spec.python), guest.__file__, agents, scenarios])
         except OSError as error:
-            raise PolicyError(f"Cannot run --policy-python {self._spec.python}: {error.strerror}.") from error
+            raise PolicyError(f"Cannot run --{self._noun}-python {self._spec.python}: {error.strerror}.") from error
         self._set_up(self._spec)
 
     def _stop(self, patience_s: float) -> int | None:
@@ -88,8 +96,8 @@ class RemoteHost:
             kind, content = self._child.channel.receive()
         except (EOFError, ConnectionError) as error:
             raise PolicyError(
-                f"{self._spec.python} ended with exit code {self._stop(_EXIT_PATIENCE_S)} while loading the policy. "
-                "It needs Python 3.9 or newer, with NumPy."
+                f"{self._spec.python} ended with exit code {self._stop(_EXIT_PATIENCE_S)} while loading "
+                f"the {self._noun}. It needs Python 3.9 or newer, with NumPy."
             ) from error
         except KeyboardInterrupt:
             self._stop(0.0)
@@ -119,9 +127,10 @@ class RemoteHost:
                     channel.send(error)
         except TimeoutError:
             self._stop(0.0)
-            return f"The policy gave no answer within {self._spec.timeout_s:g} s (--policy-timeout), and was stopped."
+            limit = f"{self._spec.timeout_s:g} s (--{self._noun}-timeout)"
+            return f"The {self._noun} gave no answer within {limit}, and was stopped."
         except (EOFError, ConnectionError):
-            return f"The policy's process ended with exit code {self._stop(_EXIT_PATIENCE_S)}."
+            return f"The {self._noun}'s process ended with exit code {self._stop(_EXIT_PATIENCE_S)}."
 
 
 def _without_loaders(obs: Observation) -> Observation:

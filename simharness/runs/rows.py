@@ -29,6 +29,7 @@ def plan_row(scene: Scene, traffic: str, plans: Sequence[Array]) -> Row:
         "log": scene.log.name,
         "map": scene.log.map_name,
         "time_us": scene.time_us,
+        "command": scene.command,
         "synthetic": scene.synthetic,
         "traffic": traffic,
         "failed": False,

@@ -16,7 +16,7 @@ MOTION_COLUMNS = {"plans": pa.large_list(pa.list_(pa.float64())), "rollout": pa.
 # What workers report. Everything else in scenes.parquet is derived from these.
 ROW_SCHEMA = pa.schema(
     dict.fromkeys(("token", "log", "map", "traffic", "error", "source_stamp"), pa.string())
-    | {"time_us": pa.int64(), "synthetic": pa.bool_(), "failed": pa.bool_()}
+    | {"time_us": pa.int64(), "command": pa.int8(), "synthetic": pa.bool_(), "failed": pa.bool_()}
     | dict.fromkeys((*RAW_COLUMNS, *HUMAN_COLUMNS, *V1_COLUMNS, "pdms_seconds"), pa.float64())
     | dict.fromkeys(("start_x", "start_y", "plan_end_x", "plan_end_y"), pa.float64())
     | dict.fromkeys((f"{name}_reason" for name in REASONS), pa.string())
