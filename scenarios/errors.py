@@ -39,11 +39,11 @@ class RunError(SimharnessError):
 
 
 @contextlib.contextmanager
-def expecting(path: Path, what: str) -> Iterator[None]:
+def expecting(path: Path | str, what: str) -> Iterator[None]:
     """Blame the file when its content turns out to have another structure."""
     try:
         yield
     except KeyError as error:
         raise DataError(f"{path}: not {what}: it has no {error}.") from error
-    except (AttributeError, IndexError, TypeError, ValueError) as error:
+    except (AttributeError, IndexError, OverflowError, RecursionError, TypeError, ValueError) as error:
         raise DataError(f"{path}: not {what}: {error}.") from error

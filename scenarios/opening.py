@@ -18,8 +18,9 @@ def open_scenes(data: PathLike | None = None, split: PathLike | None = None, map
     """The scenes of a data set, as a lazy mapping from token to Scene.
 
     Args:
-        data: The data set's folder. By default OPENSCENE_DATA_ROOT if a split is named, else the demo scenes.
-        split: A name such as "navtest", or a split or scene-filter YAML file. By default every scene found.
+        data: The data set's folder, or one Waymo shard or saved scene. By default OPENSCENE_DATA_ROOT if a split is named, else the demo scenes.
+        split: A name such as "navtest", or a split or scene-filter YAML file. For Argoverse 2 and Waymo, a file
+            of scenario ids. By default every scene found.
         maps: The folder of nuPlan's maps. By default `maps` in `data`, or NUPLAN_MAPS_ROOT.
     """
     if data is None:
@@ -29,12 +30,22 @@ def open_scenes(data: PathLike | None = None, split: PathLike | None = None, map
         if not data:
             raise DataError(f"The split {split} needs a data folder: give --data or set OPENSCENE_DATA_ROOT.")
     root = _absolute(data)
-    if not root.is_dir():
+    if not root.exists():
         raise DataError(f"{root}: no such data folder.")
-    if (root / INDEX_FILE).is_file():
+    if (root / INDEX_FILE).is_file() or (root.is_file() and root.suffix == ".scene"):
         if split is not None:
             raise DataError(f"{root} holds saved scenes, which bring their own split. Leave out --split.")
         return SceneSet(*saved_sources(root), _origin(root), generated=True)
+    if not (any(root.glob("*navsim_logs")) or any(root.glob("*/synthetic_scene_pickles"))):
+        # Imported here, so that NAVSIM's users do not wait for protobuf.
+        from simharness.scenarios.clips.data_set import open_clips
+
+        if (scenes := open_clips(root, None if split is None else Path(split).expanduser())) is not None:
+            return scenes
+        raise DataError(
+            f"No data set in {root}. Expected NAVSIM's navsim_logs/test/*.pkl or test_navsim_logs/test/*.pkl, "
+            "Argoverse 2's ID/scenario_ID.parquet, or Waymo's *.tfrecord* there."
+        )
     if not maps:
         maps = root / "maps" if (root / "maps").is_dir() else os.environ.get("NUPLAN_MAPS_ROOT") or root / "maps"
     split_file = None if split is None else find_split(split, root).absolute()

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simharness.scenarios.clip import Clip
 from simharness.scenarios.clock import HISTORY_FRAMES, STEP_S, STEPS_PER_FRAME
 from simharness.scenarios.errors import DataError, SettingError
 from simharness.scenarios.geometry import wrap_angle
@@ -57,6 +58,7 @@ class Log:
     read_detections: Callable[[], Detections]
     shots: Callable[[int], Mapping[str, Shot]]  # a frame's cameras by name, such as "CAM_F0"
     synthetic: bool = False
+    clip: Clip | None = None  # the same drive at 10 Hz, where the data set has that
     _lights_by_lane: dict[int, dict[int, bool]] = field(default_factory=dict, init=False)
 
     @cached_property

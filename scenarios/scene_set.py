@@ -11,11 +11,13 @@ from simharness.scenarios.scene import Scene
 from simharness.scenarios.split import Split
 
 _KEPT_BYTES = 64 * 2**20  # of source files whose scenes stay in memory
+CLIP_BYTES = 4 * 2**20  # what a clip with its map counts for
 
 
 class Content(NamedTuple):
     scenes: Mapping[str, Scene]
     passed_over: Sequence[str] = ()  # tokens that the split lists but its own rules exclude
+    kept_bytes: int | None = None  # what it counts for in memory; by default the size of its file
 
 
 class Source(Hashable, Protocol):
@@ -47,7 +49,7 @@ class Entry(NamedTuple):
 
 class _RecentSources:
     def __init__(self) -> None:
-        self._contents: OrderedDict[tuple[Source, int, int], Content] = OrderedDict()
+        self._contents: OrderedDict[tuple[Source, int, int], tuple[Content, int]] = OrderedDict()
         self._bytes = 0
         self._lock = threading.Lock()
 
@@ -56,13 +58,14 @@ class _RecentSources:
         with self._lock:
             if key in self._contents:
                 self._contents.move_to_end(key)
-                return self._contents[key]
+                return self._contents[key][0]
         content = source.read()
+        size = key[1] if content.kept_bytes is None else content.kept_bytes
         with self._lock:
-            self._bytes += key[1] * (key not in self._contents)
-            self._contents[key] = content
+            self._bytes += size * (key not in self._contents)
+            self._contents[key] = content, size
             while self._bytes > _KEPT_BYTES and len(self._contents) > 1:
-                self._bytes -= self._contents.popitem(last=False)[0][1]
+                self._bytes -= self._contents.popitem(last=False)[1][1]
         return content
 
 
@@ -81,16 +84,24 @@ class SceneSet(Mapping[str, Scene]):
     """Scenes by token. A look-up reads sources until it finds the token; counting or listing reads them all."""
 
     def __init__(
-        self, sources: Sequence[Source], split: Split, origin: Mapping[str, str | None], generated: bool = False
+        self,
+        sources: Sequence[Source],
+        split: Split,
+        origin: Mapping[str, str | None],
+        generated: bool = False,
+        named: Mapping[str, Source] | None = None,
     ) -> None:
         self.sources, self.split = sources, split
         self.origin = origin  # the arguments with which `open_scenes` gives these scenes again, from any folder
         self.where = (origin["data"] or "the demo scenes") + (f" (split {split.name})" if origin["split"] else "")
         self.generated = generated  # such scenes have no recorded images, so their cameras are rendered
+        self._named = named or {}  # the sources whose token is known without reading them
         self._found: dict[str, tuple[Entry, Source]] = {}
         self._scanned = 0
 
     def __getitem__(self, token: str) -> Scene:
+        if token in self._named:
+            return read_source(self._named[token]).scenes[token]
         self._scan(until=token)
         if token not in self._found:
             raise UnknownSceneError(f"No scene {token!r} in {self.where}.")
@@ -111,6 +122,8 @@ class SceneSet(Mapping[str, Scene]):
         return [entry for entry, _ in self._found.values()]
 
     def nothing_found(self) -> DataError:
+        if self.split.tokens and not self.sources:
+            return DataError(f"No scenes in {self.where}: it has none of the {len(self.split.tokens)} that are listed.")
         return DataError(
             f"No scenes in {self.where}: none of its {len(self.sources)} files holds a scene that the split selects, "
             f"with a route, {self.split.history_frames} frames of history and {self.split.future_frames} of future."

@@ -8,6 +8,7 @@ import gymnasium
 if TYPE_CHECKING:
     from simharness.agents.policy import NO_SENSORS, Policy, Sensors, View
     from simharness.agents.world import World
+    from simharness.continuation.scores import ContinuationScores, score_continuation
     from simharness.runs.evaluation import evaluate
     from simharness.scenarios.errors import SimharnessError
     from simharness.scenarios.opening import open_scenes
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "NO_SENSORS",
+    "ContinuationScores",
     "Policy",
     "Scene",
     "Scores",
@@ -28,12 +30,14 @@ __all__ = [
     "evaluate",
     "open_scenes",
     "score",
+    "score_continuation",
 ]
 
 # Imported on first use, so that `import simharness` and `--help` do not wait for Numba.
 _HOMES = {
     **dict.fromkeys(("NO_SENSORS", "Policy", "Sensors", "View"), "agents.policy"),
     "World": "agents.world",
+    **dict.fromkeys(("ContinuationScores", "score_continuation"), "continuation.scores"),
     "Scene": "scenarios.scene",
     "Scores": "scores",
     "SimharnessError": "scenarios.errors",

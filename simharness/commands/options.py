@@ -8,9 +8,14 @@ import typer
 from simharness.scenarios.errors import SettingError
 
 POLICY_HELP = "A built-in name, an entry point, file.py:name, package.module:name or an agent's YAML file."
-Data = Annotated[Path | None, typer.Option(help="The data set. Default: OPENSCENE_DATA_ROOT, or the demo scenes.")]
+Data = Annotated[
+    Path | None,
+    typer.Option(help="NAVSIM, Argoverse 2 or Waymo data. Default: OPENSCENE_DATA_ROOT, or the demo scenes."),
+]
 Maps = Annotated[Path | None, typer.Option(help="nuPlan's maps. Default: DATA/maps, or NUPLAN_MAPS_ROOT.")]
-SplitName = Annotated[str | None, typer.Option(help="navtest, navhard, warmup, navmini, a devkit name or a YAML file.")]
+SplitName = Annotated[
+    str | None, typer.Option(help="navtest, navhard, warmup, navmini, a devkit name, a YAML file or a list of ids.")
+]
 Workers = Annotated[int | None, typer.Option(min=1, help="Worker processes. Default: all cores.")]
 Weights = Annotated[str | None, typer.Option(help="Also give a custom total: 'equal', or such as 'ep=5,lk=0'.")]
 PolicyArguments = Annotated[list[str] | None, typer.Option(help="NAME=VALUE for the policy; may be repeated.")]

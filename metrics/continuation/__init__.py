@@ -1,0 +1,1 @@
+"""The scores of continuations: Waymo's Sim Agents metrics, and displacement errors."""
