@@ -14,7 +14,7 @@ from simharness.scenarios.clock import HISTORY_FRAMES, STEP_S, STEPS_PER_FRAME
 from simharness.scenarios.errors import DataError, SettingError
 from simharness.scenarios.geometry import wrap_angle
 from simharness.scenarios.kernels import Array
-from simharness.scenarios.rig import Camera
+from simharness.scenarios.rig import Camera, Relief
 from simharness.scenarios.road_map import RoadMap
 from simharness.scenarios.tracks import Tracks, interpolate_tracks
 from simharness.scenarios.vehicle import ego_poses, ego_states, ego_values
@@ -58,6 +58,7 @@ class Log:
     read_detections: Callable[[], Detections]
     shots: Callable[[int], Mapping[str, Shot]]  # a frame's cameras by name, such as "CAM_F0"
     synthetic: bool = False
+    read_relief: Callable[[], Relief] | None = None  # without it, the world is flat
     clip: Clip | None = None  # the same drive at 10 Hz, where the data set has that
     _lights_by_lane: dict[int, dict[int, bool]] = field(default_factory=dict, init=False)
 

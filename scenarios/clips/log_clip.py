@@ -8,7 +8,7 @@ import shapely
 from simharness.scenarios.clip import SIGNAL, SIZE_FIELDS, AgentType, Clip, LaneType, Light, Streets, new_states
 from simharness.scenarios.clips.clip_log import KINDS
 from simharness.scenarios.clips.outlines import polygons_of, road_edges_around
-from simharness.scenarios.clock import HISTORY_FRAMES, PLAN_STEPS, STEP_S, STEPS_PER_FRAME
+from simharness.scenarios.clock import HISTORY_FRAMES, PLAN_STEPS, STEPS_PER_FRAME
 from simharness.scenarios.geometry import wrap_angle
 from simharness.scenarios.kernels import Array, frozen
 from simharness.scenarios.polygons import polygons_in_square
