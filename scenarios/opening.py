@@ -18,7 +18,8 @@ def open_scenes(data: PathLike | None = None, split: PathLike | None = None, map
     """The scenes of a data set, as a lazy mapping from token to Scene.
 
     Args:
-        data: The data set's folder, or one Waymo shard or saved scene. By default OPENSCENE_DATA_ROOT if a split is named, else the demo scenes.
+        data: The data set's folder, or one Waymo shard or saved scene. By default OPENSCENE_DATA_ROOT if a split is
+            named, else the demo scenes.
         split: A name such as "navtest", or a split or scene-filter YAML file. For Argoverse 2 and Waymo, a file
             of scenario ids. By default every scene found.
         maps: The folder of nuPlan's maps. By default `maps` in `data`, or NUPLAN_MAPS_ROOT.

@@ -8,14 +8,17 @@ from simharness.scenarios.kernels import Array
 _MISS_M = 2.0
 
 
-def displacement_scores(worlds: Worlds, past_steps: Array, is_predicted: Array, probability: Array) -> dict[str, float]:
-    """For each scored agent, `past_steps` counts its valid history, and `is_predicted` is false for a mere ego."""
+def displacement_scores(
+    worlds: Worlds, truth: Array, past_steps: Array, is_predicted: Array, probability: Array
+) -> dict[str, float]:
+    """For each scored agent: its logged future unrounded, its valid steps before, and whether it is no mere ego."""
     poses, logged = worlds.poses[:, worlds.scored, LEAD_IN:], worlds.logged[worlds.scored, LEAD_IN:]
     x, y, z = (poses[axis].astype(np.float64) for axis in "xyz")
-    dx, dy, dz = (np.where(logged, values[LOG + 1 :] - values[LOG], 0.0) for values in (x, y, z))
+    dx, dy = (np.where(logged, values[LOG + 1 :] - truth[..., axis], 0.0) for axis, values in enumerate((x, y)))
     flat, steps = np.sqrt(dx * dx + dy * dy), logged.sum(axis=1)
     # Waymo's oddity: it averages over the history too, where the error is zero.
-    with_history = (np.sqrt(flat * flat + dz * dz).sum(axis=2) / (steps + past_steps)).mean(axis=1)
+    dx, dy, dz = (np.where(logged, values[LOG + 1 :] - values[LOG], 0.0) for values in (x, y, z))
+    with_history = (np.sqrt(dx * dx + dy * dy + dz * dz).sum(axis=2) / (steps + past_steps)).mean(axis=1)
     average = flat.sum(axis=2)[:, steps > 0] / steps[steps > 0]
     last_steps = logged.shape[1] - 1 - logged[:, ::-1].argmax(axis=1)
     final = flat[:, np.arange(len(logged)), last_steps][:, is_predicted & (steps > 0)]

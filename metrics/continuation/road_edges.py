@@ -8,7 +8,7 @@ import numpy as np
 
 from simharness.metrics.continuation.segments import segments_of, share_along, share_within
 from simharness.metrics.continuation.worlds import LEAD_IN, Worlds, is_present, outline, per_step, rounded_corner
-from simharness.scenarios.kernels import Array, Record, inline_rule, kernel, rule
+from simharness.scenarios.kernels import Array, Number, Record, inline_rule, kernel, rule
 
 ABSENT_M = -1e10
 _HEIGHT_FACTOR = np.float32(3)  # so that an edge on another level is not the nearest
@@ -99,7 +99,7 @@ def _remoteness(segment: Record, point: Point) -> np.float32:
 
 
 @inline_rule
-def _is_within(bounds: Record, point: Point, limit: float) -> bool:
+def _is_within(bounds: Record, point: Point, limit: Number) -> bool:
     x, y, _ = point
     dx, dy = max(bounds.west - x, x - bounds.east, 0.0), max(bounds.south - y, y - bounds.north, 0.0)
     return dx * dx + dy * dy <= limit * limit

@@ -47,7 +47,7 @@ def areas_from_lines(clip: Clip) -> Areas:
     in_junction = _crossing(lines) | _turning(streets.lanes, lines) | np.isin(streets.lane_ids, clip.signals["lane_id"])
     ego = clip.states[clip.ego][clip.states["valid"][clip.ego]]
     edges = [edge for edge in streets.road_edges if len(edge) > 1 and _is_level_with(edge, ego)]
-    return Areas(shapely.buffer(lines, _HALF_LANE_M, cap_style="flat"), in_junction, _road_between(edges))
+    return Areas(shapely.buffer(lines, _HALF_LANE_M, cap_style="flat"), in_junction, [*_road_between(edges)])
 
 
 def _crossing(lines: Array) -> Array:
@@ -85,5 +85,5 @@ def _road_between(edges: Sequence[Array]) -> Array:
     vertices = shapely.get_coordinates(triangles, include_z=True).reshape(-1, 4, 3)[:, :3, 2].astype(np.int64)
     inward = points[vertices].mean(axis=1, keepdims=True) - points[vertices]
     leftward = tangents[vertices, 0] * inward[..., 1] - tangents[vertices, 1] * inward[..., 0]
-    is_road = (leftward / np.hypot(*inward.T).T).sum(axis=1) > 0
+    is_road = (leftward / np.maximum(np.hypot(*inward.T).T, 1e-9)).sum(axis=1) > 0
     return polygons_of(shapely.make_valid(shapely.coverage_union_all(shapely.force_2d(triangles[is_road]))))

@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -129,4 +130,4 @@ def _lines(messages: Messages, kind: str) -> list[Array]:
     points = messages.children(number(kind, "points"))
     places = frozen(check_points(np.column_stack(points.numbers(number_types("Point", "x", "y", "z")))))
     starts = np.searchsorted(points.parents, np.arange(len(messages.spans) + 1)).tolist()
-    return [places[start:end] for start, end in zip(starts, starts[1:])]
+    return [places[start:end] for start, end in pairwise(starts)]

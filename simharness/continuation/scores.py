@@ -75,7 +75,9 @@ def score_futures(task: Task, futures: Futures) -> ContinuationScores:
     likelihoods = {name: histogram.likelihood for name, histogram in realism.histograms.items()}
     past_steps = clip.states["valid"][rows, : task.now + 1].sum(axis=1)
     probability = futures.probability[:, task.scored].mean(axis=1)
-    errors = displacement_scores(worlds, past_steps, np.isin(rows, clip.to_predict), probability)
+    errors = displacement_scores(
+        worlds, task.logged_future()[task.scored], past_steps, np.isin(rows, clip.to_predict), probability
+    )
     totals = weighted_means(likelihoods, task.protocol.weights) | errors | realism.rates
     return ContinuationScores(
         protocol=task.protocol.name,

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from simharness.runs.rows import Row
-from simharness.runs.tables import MOTION_COLUMNS, ROW_SCHEMA, table_of, with_columns
+from simharness.runs.tables import MOTION_COLUMNS, ROW_SCHEMA, with_columns
 from simharness.scenarios.errors import DataError, RunError
 from simharness.scenarios.files import read_versioned_json, replacing, write_json
 
@@ -20,6 +20,7 @@ FORMAT_VERSION = 1
 SUMMARY, SCENES, ROLLOUTS, GROUPS, DEVKIT_CSV = (
     "summary.json", "scenes.parquet", "rollouts.parquet", "groups.parquet", "navsim.csv"
 )  # fmt: skip
+CONTINUATION = "continuation"  # the `kind` in the summary of such a run
 _PARTS, _LOCK = "parts", ".lock"
 _WRITE_EVERY_S = 0.5
 
@@ -30,10 +31,18 @@ def read_summary(folder: Path) -> dict[str, Any]:
 
 def read_finished(folder: Path) -> tuple[dict[str, Any], pa.Table]:
     """The summary, and the scenes with their plans and rollouts."""
+    summary = read_finished_summary(folder)
+    if summary.get("kind") == CONTINUATION:
+        raise RunError(f"{folder} is a run of `simharness continue`, and this needs one of `simharness eval`.")
+    return summary, _read_joined(folder)
+
+
+def read_finished_summary(folder: Path) -> dict[str, Any]:
     summary = read_summary(folder)
     if not summary.get("finished"):
-        raise RunError(f"{folder}: the run has not finished. Its `simharness eval` command resumes it.")
-    return summary, _read_joined(folder)
+        command = "continue" if summary.get("kind") == CONTINUATION else "eval"
+        raise RunError(f"{folder}: the run has not finished. Its `simharness {command}` command resumes it.")
+    return summary
 
 
 def read_table(path: Path) -> pa.Table:
@@ -57,7 +66,7 @@ def _read_joined(folder: Path) -> pa.Table:
 
 
 @contextlib.contextmanager
-def open_for_writing(folder: Path) -> Iterator["RunWriter"]:
+def open_for_writing(folder: Path, schema: pa.Schema = ROW_SCHEMA) -> Iterator["RunWriter"]:
     if folder.is_dir() and not (folder / SUMMARY).exists() and any(folder.glob("[!.]*")):
         raise RunError(f"{folder} holds other files and is not a simharness run. Choose a new or empty folder.")
     lock = filelock.FileLock(folder / _LOCK, timeout=0)
@@ -67,7 +76,7 @@ def open_for_writing(folder: Path) -> Iterator["RunWriter"]:
         raise RunError(f"Another process is writing to {folder}.") from error
     except OSError as error:
         raise RunError(f"Cannot write to {folder}: {error.strerror}.") from error
-    writer = RunWriter(folder)
+    writer = RunWriter(folder, schema)
     try:
         yield writer
     finally:
@@ -80,8 +89,9 @@ def open_for_writing(folder: Path) -> Iterator["RunWriter"]:
 class RunWriter:
     """While a run is unfinished, its rows are in `parts/`. Of several rows for one scene, the last counts."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, schema: pa.Schema) -> None:
+        self.folder, self._schema = folder, schema
+        self._motions = [name for name in MOTION_COLUMNS if name in schema.names]  # they get a file of their own
         self._tables: list[pa.Table] = []
         self._unwritten: list[Row] = []
         self._written_at = 0.0
@@ -93,11 +103,13 @@ class RunWriter:
         """Take up the rows that are already here, and mark the run as unfinished."""
         earlier = self.earlier_summary()
         if earlier and earlier["finished"]:
-            self._tables = [_read_joined(self.folder).select(ROW_SCHEMA.names).cast(ROW_SCHEMA)]
+            self._tables = [
+                self._conformed(_read_joined(self.folder) if self._motions else read_table(self.folder / SCENES))
+            ]
             shutil.rmtree(self.folder / _PARTS, ignore_errors=True)
             write_table(self._part(1), self._tables[0])
         else:
-            self._tables = [read_table(path).cast(ROW_SCHEMA) for path in sorted(self.folder.glob(f"{_PARTS}/[!.]*"))]
+            self._tables = [self._conformed(read_table(path)) for path in sorted(self.folder.glob(f"{_PARTS}/[!.]*"))]
         write_json(self.folder / SUMMARY, {"finished": False, "complete": False, **summary})
         for name in SCENES, ROLLOUTS, GROUPS, DEVKIT_CSV:
             (self.folder / name).unlink(missing_ok=True)
@@ -110,22 +122,28 @@ class RunWriter:
     def flush(self) -> None:
         if self._unwritten:
             rows, self._unwritten = self._unwritten, []
-            self._tables.append(table_of(rows))
+            self._tables.append(pa.Table.from_pylist(rows, self._schema))
             write_table(self._part(len(self._tables)), self._tables[-1])
             self._written_at = time.monotonic()
 
     def rows(self, tokens: list[str]) -> pa.Table:
         """The rows that exist for these scenes, in that order."""
         self.flush()
-        table = pa.concat_tables([ROW_SCHEMA.empty_table(), *self._tables])
+        table = pa.concat_tables([self._schema.empty_table(), *self._tables])
         position = {token: index for index, token in enumerate(table["token"].to_pylist())}
         return table.take(pa.array([position[token] for token in tokens if token in position], pa.int64()))
 
     def finish(self, scenes: pa.Table, summary: dict[str, Any]) -> None:
-        write_table(self.folder / ROLLOUTS, scenes.select(["token", *MOTION_COLUMNS]))
-        write_table(self.folder / SCENES, scenes.drop_columns(list(MOTION_COLUMNS)))
+        if self._motions:
+            write_table(self.folder / ROLLOUTS, scenes.select(["token", *self._motions]))
+        write_table(self.folder / SCENES, scenes.drop_columns(self._motions))
         write_json(self.folder / SUMMARY, summary)
         shutil.rmtree(self.folder / _PARTS, ignore_errors=True)
+
+    def _conformed(self, table: pa.Table) -> pa.Table:
+        """Stored rows with today's columns. Those that were added since are null."""
+        added = {new.name: pa.nulls(len(table), new.type) for new in self._schema if new.name not in table.column_names}
+        return with_columns(table, added).select(self._schema.names).cast(self._schema)
 
     def _part(self, number: int) -> Path:
         return self.folder / _PARTS / f"{number:08}.parquet"
