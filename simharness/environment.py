@@ -1,5 +1,6 @@
 """The Gymnasium environment `simharness/Drive-v0`."""
 
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import gymnasium
@@ -8,7 +9,8 @@ from gymnasium import spaces
 
 from simharness import rl
 from simharness.agents.policy import NO_SENSORS, Sensors
-from simharness.cameras.sensing import Sensing, choose_source, strips_of
+from simharness.cameras.sensing import Sensing, strips_of
+from simharness.cameras.sources import choose_source
 from simharness.course import CLOSED_LOOP_TRAFFIC, Rules, prepare_course
 from simharness.episode import Episode
 from simharness.scenarios.clock import HISTORY_FRAMES, PLAN_POSES, STEP_S
@@ -28,13 +30,15 @@ class DriveEnv(gymnasium.Env[Any, Array]):
     Args:
         data, split, maps: As for `open_scenes`. By default the demo scenes.
         traffic: "idm" or "log".
-        cameras: "rendered", "none", or with one decision "recorded". Generated scenes default to "rendered".
+        cameras: "reprojected", "rendered", "none", with one decision "recorded", or a renderer or its name.
+            By default the data set's images, reprojected in a closed loop. Generated scenes are rendered.
         horizon: The episode's length in seconds.
         replan_interval: Up to 4 s. Equal to the horizon, the episode is NAVSIM's single decision.
         render_mode: "rgb_array" for a view from above.
         sensors: Which strips to give, at which size and with how much history.
         action: "plan", or "controls" for acceleration and steering, each from -1 to 1.
         observation: "sensors", or "state" for one privileged vector and no image work.
+        camera_args: Keywords for your own renderer.
     """
 
     metadata: ClassVar[dict[str, Any]] = {"render_modes": ["rgb_array"], "render_fps": 2}  # type: ignore[misc]
@@ -45,13 +49,14 @@ class DriveEnv(gymnasium.Env[Any, Array]):
         split: PathLike | None = None,
         maps: PathLike | None = None,
         traffic: str = CLOSED_LOOP_TRAFFIC,
-        cameras: str | None = None,
+        cameras: Any = None,
         horizon: float = 4.0,
         replan_interval: float = 0.5,
         render_mode: str | None = None,
         sensors: Sensors | None = None,
         action: str = "plan",
         observation: str = "sensors",
+        camera_args: Mapping[str, Any] | None = None,
     ) -> None:
         if render_mode not in (None, *self.metadata["render_modes"]):
             raise SettingError(f"There is no render mode {render_mode!r}. Choose 'rgb_array' or None.")
@@ -67,7 +72,9 @@ class DriveEnv(gymnasium.Env[Any, Array]):
             raise SettingError("The environment gives strips. Single cameras and statuses are for `simharness eval`.")
         self.rules = Rules.from_seconds(traffic, horizon, replan_interval)
         self.scenes = open_scenes(data, split, maps)
-        self.cameras = choose_source(cameras, self.sensors, self.scenes.generated, self.rules.closed_loop)
+        self._source = choose_source(cameras, self.sensors, self.scenes.generated, self.rules.closed_loop, camera_args)
+        self._source.load()
+        self.cameras = self._source.name
         self.action_space = rl.control_space() if self._takes_controls else spaces.Box(-_PLAN_BOUNDS, _PLAN_BOUNDS)
         self.observation_space = rl.state_space() if self._gives_state else self._sensor_space()
         self._episode: Episode | None = None
@@ -87,7 +94,7 @@ class DriveEnv(gymnasium.Env[Any, Array]):
             raise SettingError(f"There is no reset option {unknown.pop()!r}; the only one is 'token'.")
         scene = self.scenes[options["token"] if options else self._random_token()]
         episode = self._episode = Episode(prepare_course(scene, self.rules.for_scene(scene)))
-        self._sensing = Sensing(self.sensors, self.cameras, scene, lambda: episode)
+        self._sensing = Sensing(self.sensors, self._source, scene, lambda: episode)
         return self._observe()
 
     def step(self, action: Array) -> tuple[Any, float, bool, bool, dict[str, Any]]:
@@ -124,7 +131,7 @@ class DriveEnv(gymnasium.Env[Any, Array]):
 
     def _observe(self) -> tuple[Any, dict[str, Any]]:
         episode, scene = self.episode, self.episode.course.scene
-        info = {
+        info: dict[str, Any] = {
             "token": scene.token,
             "time": round(episode.step * STEP_S, 1),
             "loop": "closed" if self.rules.closed_loop else "one-stage",
@@ -132,6 +139,8 @@ class DriveEnv(gymnasium.Env[Any, Array]):
             "cameras": self.cameras,
         }
         obs = self._sensing.sense(episode.observation(), episode.step)
+        if report := self._sensing.report():
+            info["frame"] = report._asdict()
         return rl.state_vector(episode, obs["command"]) if self._gives_state else obs, info
 
     def _sensor_space(self) -> spaces.Dict:

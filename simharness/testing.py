@@ -7,7 +7,7 @@ from typing import Any
 from simharness.agents.plugins.hosting import PolicySpec
 from simharness.agents.plugins.loading import absolute_name
 from simharness.agents.plugins.remote import open_host
-from simharness.cameras.sensing import choose_source
+from simharness.cameras.sources import choose_source
 from simharness.course import Rules
 from simharness.metrics.findings import METRICS
 from simharness.runs.driving import Drive, Job, drive_together
@@ -23,7 +23,7 @@ def assert_scores(
     split: PathLike | None = None,
     maps: PathLike | None = None,
     traffic: str = "log",
-    cameras: str | None = None,
+    cameras: Any = None,
     horizon: float = 4.0,
     replan_interval: float = 4.0,
     **least: float,

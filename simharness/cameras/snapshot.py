@@ -3,25 +3,25 @@
 import functools
 import math
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from simharness.cameras.ground import ground_near
+from simharness.cameras.moment import Moment
 from simharness.cameras.shapes import Shapes
-from simharness.episode import Episode
 from simharness.scenarios import appearance
-from simharness.scenarios.clock import STEPS_PER_FRAME
 from simharness.scenarios.geometry import to_frame, wrap_angle
 from simharness.scenarios.kernels import Array
+from simharness.scenarios.rig import Camera
 from simharness.scenarios.road_map import RoadMap
-from simharness.scenarios.scene import Scene
-from simharness.scenarios.vehicle import ego_poses
 
 _TURN_RAD = 0.5
 
 
 class Snapshot(NamedTuple):
+    rig: Mapping[str, Camera]
     pose: Array  # the ego's
     ground: Shapes
     objects: Array  # OBJECT
@@ -29,21 +29,17 @@ class Snapshot(NamedTuple):
     lights: Array  # rows of x, y, the cosine and sine of the lane's heading, and 1 for red
 
 
-def snapshot(episode: Episode, step: int) -> Snapshot:
-    """Before the episode's start, it is of the nearest logged frame."""
-    scene, tracks, pose = episode.course.scene, episode.traffic.tracks, ego_poses(episode.rollout)[0, max(step, 0)]
-    if step < 0:
-        scene, step = Scene(scene.log, scene.frame + round(step / STEPS_PER_FRAME)), 0
-        tracks, pose = scene.tracks(0), scene.pose
-    ground = ground_near(scene.map, pose[0], pose[1])
-    return Snapshot(pose, ground, tracks.objects, tracks.states[0, :, step].copy(), _lights(scene, step))
+def snapshot(moment: Moment) -> Snapshot:
+    rig, pose = {name: moment.camera(name) for name in moment.cameras}, moment.pose
+    ground = ground_near(moment.scene.map, pose[0], pose[1])
+    return Snapshot(rig, pose, ground, moment.objects, moment.states, _lights(moment))
 
 
-def _lights(scene: Scene, step: int) -> Array:
+def _lights(moment: Moment) -> Array:
     """One head for each lane and direction of turn. It is red if any of its connectors is."""
     places, is_red = {}, defaultdict[tuple[int, ...], bool](bool)
-    for lane, red in scene.lights(step).items():
-        key, places[key] = _head(scene.map, lane)
+    for lane, red in moment.lights.items():
+        key, places[key] = _head(moment.scene.map, lane)
         is_red[key] |= red
     return np.reshape([(*places[key], is_red[key]) for key in places], (-1, 5))
 

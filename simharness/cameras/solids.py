@@ -68,7 +68,7 @@ def solids(world: Snapshot, eye: Array) -> Shapes:
 
 def _boxes(world: Snapshot, eye: Array) -> _Faces:
     states = world.states
-    seen = states["valid"] & (np.hypot(states["x"] - eye[0], states["y"] - eye[1]) < _SEEN_M)
+    seen = np.hypot(states["x"] - eye[0], states["y"] - eye[1]) < _SEEN_M
     states, objects = states[seen], world.objects[seen]
     sizes = np.column_stack([objects["length"] / 2, objects["width"] / 2, objects["height"]])
     local_eye = np.column_stack(

@@ -22,6 +22,10 @@ from simharness.commands.options import (
 )
 
 app = typer.Typer()
+_CAMERAS_HELP = (
+    "recorded, reprojected, rendered, none, or your renderer as file.py:name, package.module:name or an entry point. "
+    "Default: recorded, or reprojected in the closed loop; rendered for generated scenes."
+)
 
 
 @app.command("eval")
@@ -41,7 +45,8 @@ def evaluate_command(
     horizon: Annotated[float | None, typer.Option(help="Seconds in a closed-loop episode. Default: 4.")] = None,
     replan_interval: Annotated[float | None, typer.Option(help="Seconds between plans. Default: 0.5.")] = None,
     traffic: Annotated[str | None, typer.Option(help="log or idm. Default: log in one stage, else idm.")] = None,
-    cameras: Annotated[str | None, typer.Option(help="recorded, rendered or none.")] = None,
+    cameras: Annotated[str | None, typer.Option(help=_CAMERAS_HELP)] = None,
+    camera_arg: Annotated[list[str] | None, typer.Option(help="NAME=VALUE for your renderer; may be repeated.")] = None,
     pdms: Annotated[bool, typer.Option("--pdms", help="Also compute NAVSIM v1.1's PDMS.")] = False,
     weights: Weights = None,
     limit: Annotated[int | None, typer.Option(min=1, help="Run only the first scenes, as a subset.")] = None,
@@ -58,6 +63,7 @@ def evaluate_command(
     from simharness.runs.progress import progress_bar
 
     options["policy_args"] = policy_arguments(options.pop("policy_arg") or [])
+    options["camera_args"] = policy_arguments(options.pop("camera_arg") or [])
     del options["fail_under"]
     summary = evaluate(progress_bar, **options)
     show_summary(summary, text_console())

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from simharness.agents.plugins.hosting import Answer, Outcome, PlanRequest, Traits
 from simharness.agents.policy import NO_SENSORS, Observation
-from simharness.cameras.sensing import Sensing
+from simharness.cameras.sensing import FrameReport, Sensing
+from simharness.cameras.sources import NO_SOURCE, Source
 from simharness.course import Course, Rules
 from simharness.episode import Episode, first_observation
 from simharness.scenarios.errors import SimharnessError
@@ -25,7 +26,7 @@ class Job(NamedTuple):
     """What is the same for all scenes."""
 
     rules: Rules
-    cameras: str = "none"
+    cameras: Source = NO_SOURCE
     traits: Traits = STORED_PLANS
     pdms: bool = False
 
@@ -34,6 +35,7 @@ class Drive:
     def __init__(self, job: Job, scene: Scene) -> None:
         self.scene, self.rules = scene, job.rules.for_scene(scene)
         self.plans: list[Array] = []
+        self.frames: list[FrameReport] = []
         self.error: str | None = None
         self.is_scored = scene.future_steps > 0  # a hidden split is only planned for
         self._job = job
@@ -53,6 +55,11 @@ class Drive:
                     return self._sensing.sense(self.episode.observation(), self.episode.world.step, prepared)
                 return self._sensing.sense(first_observation(self.scene), 0, prepared)
         return None
+
+    def note_frame(self, views_read: Collection[tuple[str, int]]) -> None:
+        with self._blamed_on_scene():
+            if report := self._sensing.report(views_read):
+                self.frames.append(report)
 
     def follow(self, outcome: Outcome) -> None:
         if isinstance(outcome, str):
@@ -94,4 +101,5 @@ def drive_together(
         views_read.clear()
         views_read.update(answer.views_read)
         for (drive, _), outcome in zip(asking, answer.outcomes):
+            drive.note_frame(views_read)
             drive.follow(outcome)

@@ -13,6 +13,7 @@ import pyarrow as pa
 from simharness.runs import store
 from simharness.runs.aggregation import aggregate
 from simharness.runs.devkit_csv import write_devkit_csv
+from simharness.runs.frame_reports import frame_summary
 from simharness.runs.identity import identity, refuse_other_run
 from simharness.runs.options import Options
 from simharness.runs.pairing import with_extended_comfort
@@ -74,7 +75,7 @@ def _drive(prepared: Preparation, selection: Selection, writer: store.RunWriter)
     done = {(row["token"], row["source_stamp"]) for row in stored if not row["failed"]}
     remaining = [found for token, found in selection.scenes.items() if (token, found.stamp) not in done]
     decisions = len(remaining) * job.rules.steps / job.rules.steps_per_decision
-    is_light = job.cameras == "none" and not prepared.options.policy_per_worker
+    is_light = job.cameras.is_none and not prepared.options.policy_per_worker
     pool = prepared.pool(decisions < _FEW_DECISIONS if is_light else len(remaining) < _FEW_SCENES)
     units = make_units(remaining, prepared.plans, pool.size, job.traits.batch_size)
     task = functools.partial(run_unit, job, prepared.spec, uuid.uuid4().hex)
@@ -106,6 +107,7 @@ def _conclude(prepared: Preparation, selection: Selection, writer: store.RunWrit
         **(totals.scores if selection.is_scored else {"epdms": None}),
         "synthetic_scenes": int(numbers(rows, "synthetic").sum()),
         "unfiltered_scenes": sum("leaves its log" in (why or "") for why in rows["human_reason"].to_pylist()),
+        "frames": frame_summary(rows),
         "left_out": selection.left_out,
         "missing": {heading: len(items) for heading, items in problems.items()},
         "pdms_cpu_seconds": round(float(np.nansum(numbers(rows, "pdms_seconds"))), 3),

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +18,14 @@ def identity(prepared: Preparation) -> dict[str, Any]:
     """The part of the summary that is known before any scene is driven."""
     options, job, spec, split = prepared.options, prepared.job, prepared.spec, prepared.scenes.split
     protocol = "closed-loop" if options.closed_loop else "two-stage" if prepared.groups else "one-stage"
-    labels = {"protocol": protocol, "traffic": job.rules.traffic, "cameras": job.cameras}
+    labels = {"protocol": protocol, "traffic": job.rules.traffic, "cameras": job.cameras.name}
     custom = options.custom_version()
     settings = {
         **prepared.scenes.origin,
         "split_digest": split.digest(),
         "policy": spec and spec.name,
-        "policy_args": json.loads(json.dumps(dict(options.policy_args), default=str)),
+        "policy_args": _as_stored(options.policy_args),
+        "camera_args": _as_stored(options.camera_args) or None,
         "policy_python": spec and spec.python,
         "device": options.device,
         "submission": options.submission and os.path.abspath(options.submission),
@@ -37,7 +38,12 @@ def identity(prepared: Preparation) -> dict[str, Any]:
         "limit": options.limit,
     }
     stored = {"format_version": FORMAT_VERSION, "settings": settings, "package_version": __version__}
-    return labels | {"split": split.name} | stored | {"policy_files": digests(job.traits.files)}
+    files = {"policy_files": digests(job.traits.files), "renderer_files": digests(job.cameras.files)}
+    return labels | {"split": split.name} | stored | files
+
+
+def _as_stored(arguments: Mapping[str, Any]) -> Any:
+    return json.loads(json.dumps(dict(arguments), default=str))
 
 
 def refuse_other_run(writer: RunWriter, about: dict[str, Any]) -> None:
@@ -52,6 +58,7 @@ def _differences(earlier: dict[str, Any], about: dict[str, Any]) -> Iterator[str
         if before.get(key) != now[key]:
             file = key.removesuffix("_digest")
             yield f"{key} was {before.get(key)}, not {now[key]}" if key == file else f"the {file} differs"
-    for path, digest in earlier["policy_files"].items():
-        if (about["policy_files"].get(path) or file_digest(path)) != digest:
-            yield f"the policy's file {path} has changed"
+    for owner in "policy", "renderer":
+        for path, digest in earlier.get(f"{owner}_files", {}).items():
+            if (about.get(f"{owner}_files", {}).get(path) or file_digest(path)) != digest:
+                yield f"the {owner}'s file {path} has changed"

@@ -33,6 +33,7 @@ class Options:
     replan_interval: float | None = None
     traffic: str | None = None
     cameras: str | None = None
+    camera_args: Mapping[str, Any] = field(default_factory=dict)
     pdms: bool = False
     weights: str | None = None
     limit: int | None = None

@@ -8,7 +8,7 @@ from simharness.agents.plugins.hosting import Host, Traits
 from simharness.agents.plugins.loading import BUILT_IN
 from simharness.agents.plugins.remote import open_host
 from simharness.agents.policy import NO_SENSORS, Sensors
-from simharness.cameras.sensing import USE_RENDERED, choose_source
+from simharness.cameras.sources import USE_RENDERED, Source, choose_source
 from simharness.runs.driving import STORED_PLANS, Job
 from simharness.runs.options import Options
 from simharness.runs.pools import InlinePool, Pool, RayPool, local_pool
@@ -32,14 +32,14 @@ class Preparation:
         self.spec = options.policy_spec()
         self.plans: dict[str, Array] | None = None
         self.host: Host | None = None
+        self._sources: dict[str, Source] = {}
 
         is_built_in = self.spec is not None and self.spec.name in BUILT_IN
         if is_built_in:
             self._open_host()
         # A user's policy most likely reads the front strip. If not, the images are checked again.
         expected = self.host.traits.sensors if self.host else Sensors() if self.spec else NO_SENSORS
-        may_be_recorded = not options.closed_loop and self._source(expected) == "recorded"
-        self._survey(expected if may_be_recorded else NO_SENSORS)
+        self._survey(expected if self._source(expected).needs_images else NO_SENSORS)
         if options.submission:
             path = Path(options.submission)
             submission = read_submission(path)
@@ -78,8 +78,11 @@ class Preparation:
         self.host = open_host(self.spec)
         self._resources.callback(self.host.close)
 
-    def _source(self, sensors: Sensors) -> str:
-        return choose_source(self.options.cameras, sensors, self.scenes.generated, self.job.rules.closed_loop)
+    def _source(self, sensors: Sensors) -> Source:
+        """The same one each time, so that a user's renderer is imported once."""
+        options, closed_loop = self.options, self.job.rules.closed_loop
+        chosen = choose_source(options.cameras, sensors, self.scenes.generated, closed_loop, options.camera_args)
+        return self._sources.setdefault(chosen.name, chosen)
 
     def _survey(self, sensors: Sensors) -> None:
         with self.progress("Checking the data", len(self.scenes.sources)) as advance:
@@ -87,9 +90,9 @@ class Preparation:
 
     def _adopt(self, traits: Traits) -> None:
         self.job = self.job._replace(traits=traits, cameras=self._source(traits.sensors))
-        if self.job.cameras == "none" and traits.sensors.has_images and self.spec and self.spec.name in BUILT_IN:
+        if self.job.cameras.is_none and traits.sensors.has_images and self.spec and self.spec.name in BUILT_IN:
             raise SettingError(f"The policy {self.spec.name} needs a camera. {USE_RENDERED}")
-        if self.job.cameras == "recorded":
+        if self.job.cameras.needs_images:
             if self.survey.sensors != traits.sensors:
                 self._survey(traits.sensors)
             if example := self.survey.lack_of_images():

@@ -62,6 +62,8 @@ def _notes(summary: Mapping[str, Any]) -> Iterator[str]:
         yield f"{summary['synthetic_scenes']} scenes are synthetic: they have IDM traffic and no human filter."
     if summary["protocol"] == "closed-loop":
         yield "Closed-loop scores are not comparable with the leaderboard's."
+    if summary.get("frames"):
+        yield from _frame_notes(summary["frames"])
     if summary.get("unfiltered_scenes"):
         yield f"In {summary['unfiltered_scenes']} scenes the tracked human left its log, and forgave nothing."
     for reason, count in summary["left_out"].items():
@@ -72,6 +74,20 @@ def _notes(summary: Mapping[str, Any]) -> Iterator[str]:
         yield "SUBSET: the split has max_scenes."
     if summary["failed"]:
         yield f"FAILED: {summary['failed']} scenes, which score 0. The column `error` of scenes.parquet says why."
+
+
+def _frame_notes(frames: Mapping[str, Any]) -> Iterator[str]:
+    if set(frames["sources"]) - {"recorded", "rendered"}:
+        yield (
+            f"Frames: {', '.join(f'{count} {source}' for source, count in frames['sources'].items())}; "
+            f"{frames['mean_distance_m']:.2f} m from a recorded pose (at most {frames['max_distance_m']:.2f}), "
+            f"{frames['mean_filled']:.1%} of pixels filled in (at most {frames['max_filled']:.1%})."
+        )
+    if frames["untrusted_scenes"]:
+        yield (
+            f"UNTRUSTED: {frames['untrusted_scenes']} scenes left the range in which frames can be trusted. "
+            "The column `untrusted_reason` of scenes.parquet says when and how."
+        )
 
 
 def _custom(scores: Mapping[str, Any]) -> str:

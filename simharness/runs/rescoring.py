@@ -29,7 +29,7 @@ def rescore(
     summary, scenes = store.read_finished(path)
     if not summary["scored"]:
         raise RunError(f"{path}: its split has no annotations, so it holds plans and no scores.")
-    result = {key: summary[key] for key in _LABELS}
+    result = {key: summary[key] for key in _LABELS} | {"frames": summary.get("frames")}
     if summary["protocol"] == "closed-loop":
         result["pdms_reason"] = "PDMS is defined for one decision over 4 s"
     elif pdms and not summary["settings"]["pdms"]:

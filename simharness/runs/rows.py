@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from simharness.cameras.sensing import FrameReport
 from simharness.metrics.findings import METRICS
 from simharness.metrics.totals import FORGIVABLE, PDMS
 from simharness.scenarios.geometry import to_world
@@ -18,7 +19,7 @@ Row = dict[str, Any]
 RAW_COLUMNS = tuple(f"raw_{name}" for name in METRICS)
 HUMAN_COLUMNS = {f"human_{name}": METRICS.index(name) for name in FORGIVABLE}
 V1_COLUMNS = {f"v1_{name}".replace("hc", "comfort"): METRICS.index(name) for name in (*PDMS.multipliers, *PDMS.weights)}
-REASONS = ("ec", "pdms", "human")
+REASONS = ("ec", "pdms", "human", "untrusted")
 
 
 def plan_row(scene: Scene, traffic: str, plans: Sequence[Array]) -> Row:
@@ -54,6 +55,11 @@ def scored_row(scores: Scores, traffic: str, plans: Sequence[Array]) -> Row:
     row["infractions"] = [infraction._asdict() for infraction in scores.infractions()]
     row["rollout"] = np.ravel(ego_values(scores.rollouts[0]))
     return row
+
+
+def frame_cells(frames: Sequence[FrameReport]) -> Row:
+    doubts = (f"at {frame.time:g} s, {frame.doubt}" for frame in frames if frame.doubt)
+    return {"frames": [frame._asdict() for frame in frames], "untrusted_reason": next(doubts, None)}
 
 
 def v1_cells(scores: Scores) -> Row:

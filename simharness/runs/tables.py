@@ -1,16 +1,18 @@
 """The columns of a run's tables."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pyarrow as pa
 
-from simharness.runs.rows import HUMAN_COLUMNS, RAW_COLUMNS, REASONS, V1_COLUMNS, Row
+from simharness.runs.rows import HUMAN_COLUMNS, RAW_COLUMNS, REASONS, V1_COLUMNS
 from simharness.scenarios.kernels import Array
 
 _INFRACTION = pa.struct(
     {"metric": pa.string(), "value": pa.float64(), "time": pa.float64(), "subject": pa.string()}
     | {"measured": pa.float64(), "limit": pa.float64(), "message": pa.string()}
+)
+_FRAME = pa.struct(
+    {"time": pa.float64(), "source": pa.string(), "distance_m": pa.float64(), "filled": pa.float64()}
+    | {"doubt": pa.string()}
 )
 MOTION_COLUMNS = {"plans": pa.large_list(pa.list_(pa.float64())), "rollout": pa.large_list(pa.float64())}
 # What workers report. Everything else in scenes.parquet is derived from these.
@@ -20,21 +22,9 @@ ROW_SCHEMA = pa.schema(
     | dict.fromkeys((*RAW_COLUMNS, *HUMAN_COLUMNS, *V1_COLUMNS, "pdms_seconds"), pa.float64())
     | dict.fromkeys(("start_x", "start_y", "plan_end_x", "plan_end_y"), pa.float64())
     | dict.fromkeys((f"{name}_reason" for name in REASONS), pa.string())
-    | {"infractions": pa.list_(_INFRACTION)}
+    | {"infractions": pa.list_(_INFRACTION), "frames": pa.list_(_FRAME)}
     | MOTION_COLUMNS
 )
-
-
-def table_of(rows: Sequence[Row]) -> pa.Table:
-    return pa.Table.from_pylist(list(rows), ROW_SCHEMA)
-
-
-def conformed(table: pa.Table) -> pa.Table:
-    """Stored rows with today's columns. Those that were added since are null."""
-    added = {
-        field.name: pa.nulls(len(table), field.type) for field in ROW_SCHEMA if field.name not in table.schema.names
-    }
-    return with_columns(table, added).select(ROW_SCHEMA.names).cast(ROW_SCHEMA)
 
 
 def numbers(table: pa.Table, *columns: str) -> Array:

@@ -10,7 +10,7 @@ from simharness.agents.plugins.hosting import Host, PolicySpec
 from simharness.agents.plugins.remote import open_host
 from simharness.runs.driving import Drive, Job, drive_together
 from simharness.runs.pools import Ask
-from simharness.runs.rows import Row, failed_row, plan_row, scored_row, v1_cells
+from simharness.runs.rows import Row, failed_row, frame_cells, plan_row, scored_row, v1_cells
 from simharness.runs.survey import Located
 from simharness.scenarios.errors import PolicyError
 from simharness.scenarios.kernels import Array
@@ -44,6 +44,7 @@ def run_unit(job: Job, spec: PolicySpec | None, run_id: str, unit: Unit, ask: As
     """Without a host to ask, the worker loads the policy itself."""
     if ask is None and spec is not None:
         ask = _own_host(job, spec, run_id).answer
+    job.cameras.load()
     views_read: set[tuple[str, int]] = set()
     for first in range(0, len(unit.scenes), job.traits.batch_size):
         batch = unit.scenes[first : first + job.traits.batch_size]
@@ -53,7 +54,7 @@ def run_unit(job: Job, spec: PolicySpec | None, run_id: str, unit: Unit, ask: As
         for found, drive in zip(batch, drives):
             if unit.plans:
                 drive.follow(unit.plans[found.entry.token])
-            yield _row(drive, job.pdms) | {"source_stamp": found.stamp}
+            yield _row(drive, job.pdms) | frame_cells(drive.frames) | {"source_stamp": found.stamp}
 
 
 def _own_host(job: Job, spec: PolicySpec, run_id: str) -> Host:
