@@ -11,6 +11,7 @@ from simharness.agents.plans import sample_timed_path
 from simharness.agents.tracker import track
 from simharness.agents.traffic.idm import IdmTraffic
 from simharness.agents.traffic.model import TrafficModel
+from simharness.agents.traffic.reactive import ReactiveTraffic
 from simharness.agents.traffic.replay import LogTraffic
 from simharness.agents.world import World
 from simharness.metrics.driving import judge_driving
@@ -25,8 +26,12 @@ from simharness.scenarios.route import Route, find_route
 from simharness.scenarios.scene import Scene
 from simharness.scenarios.tracks import Tracks
 
-TRAFFIC_MODELS: dict[str, Callable[[Scene, Tracks], TrafficModel]] = {"log": LogTraffic, "idm": IdmTraffic}
-CLOSED_LOOP_TRAFFIC = "idm"
+TRAFFIC_MODELS: dict[str, Callable[[Scene, Tracks], TrafficModel]] = {
+    "log": LogTraffic,
+    "idm": IdmTraffic,
+    "reactive": ReactiveTraffic,
+}
+CLOSED_LOOP_TRAFFIC = "reactive"
 LONGEST_HORIZON_S = 600.0
 
 

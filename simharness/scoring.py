@@ -45,7 +45,7 @@ def score(
     Args:
         scene: From `open_scenes`.
         plans: (N, 8, 3) at 0.5 s or (N, 40, 3) at 0.1 s; x forward, y left and heading, from the rear axle.
-        traffic: "log", or "idm" for vehicles that react to each plan.
+        traffic: "log"; "idm" for NAVSIM's vehicles, which react to each plan; or "reactive".
         human_filter: Forgive what the logged driver also failed.
         previous: The scene 0.5 s earlier and its plans, N or one. Without it EC is NaN and the total leaves it out.
     """
@@ -85,7 +85,7 @@ def _judge(course: Course, rollouts: Array, tracks: Tracks) -> Array:
     """All findings but EC."""
     findings = course.judge(rollouts, tracks)
     judge_history_comfort(course.history, rollouts, findings)
-    if course.traffic.reacts and not course.rules.closed_loop:
+    if course.rules.traffic == "idm" and not course.rules.closed_loop:
         # NAVSIM's oddity: the reference is judged in the traffic that reacted to the plan.
         rival = EPDMS.safe_progress(course.judge(course.reference.repeat(len(rollouts), axis=0), tracks))
     else:
@@ -113,7 +113,9 @@ def _reference_progress(course: Course) -> Array:
     if course.rules.closed_loop:
         episode = _drive(course, PdmClosed())
         return EPDMS.safe_progress(course.judge(episode.rollout, episode.traffic.tracks))
-    return EPDMS.safe_progress(course.judge(course.reference, course.traffic.start(1).tracks))
+    worlds = course.traffic.start(1)
+    worlds.advance(course.reference, 0, course.rules.steps)
+    return EPDMS.safe_progress(course.judge(course.reference, worlds.tracks))
 
 
 class _HumanResult(NamedTuple):

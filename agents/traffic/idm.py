@@ -10,12 +10,13 @@ import numpy as np
 
 from simharness.agents.traffic.idm_placement import DRIVEN, PARKED, place_vehicles
 from simharness.agents.traffic.idm_step import DRIVER, MOTION, Fleet, advance_worlds, mark_crossings, start_worlds
+from simharness.agents.traffic.model import copies_of
 from simharness.scenarios.kernels import Array, frozen
 from simharness.scenarios.paths import PATH_POINT
 from simharness.scenarios.ribbons import MAX_PENDING, NODE, PENDING_PAIR, make_ribbon
 from simharness.scenarios.road_map import RoadMap
 from simharness.scenarios.scene import Scene
-from simharness.scenarios.tracks import OBJECT_STATE, Kind, Tracks
+from simharness.scenarios.tracks import Kind, Tracks
 
 _REPEATED_M = 1e-8
 
@@ -35,10 +36,8 @@ class IdmTraffic:
 
     def start(self, worlds: int) -> "IdmWorlds":
         drivers = len(self._fleet.drivers)
-        states = np.empty((worlds, *self._logged.shape[1:]), OBJECT_STATE)
-        states.view(np.uint8)[:] = self._logged.view(np.uint8)
         started = IdmWorlds(
-            Tracks(self.objects, states),
+            Tracks(self.objects, copies_of(self._logged[0], worlds)),
             self._fleet,
             np.empty((worlds, drivers), MOTION),
             np.empty((worlds, drivers + 1), NODE),

@@ -2,8 +2,10 @@
 
 from typing import Protocol
 
+import numpy as np
+
 from simharness.scenarios.kernels import Array
-from simharness.scenarios.tracks import Tracks
+from simharness.scenarios.tracks import OBJECT_STATE, Tracks
 
 
 class Worlds(Protocol):
@@ -27,3 +29,10 @@ class TrafficModel(Protocol):
         """The OBJECT rows of every world's tracks."""
 
     def start(self, worlds: int) -> Worlds: ...
+
+
+def copies_of(states: Array, worlds: int) -> Array:
+    """OBJECT_STATE [world, object, step] from [object, step]. Copying bytes is many times quicker than records."""
+    copies = np.empty((worlds, *states.shape), OBJECT_STATE)
+    copies.view(np.uint8)[:] = states.view(np.uint8)
+    return copies

@@ -15,8 +15,7 @@ class LogTraffic:
     reacts = False
 
     def __init__(self, scene: Scene, logged: Tracks) -> None:
-        clear = np.empty(len(logged.objects), np.bool_)
-        _mark_clear(scene.start, logged, clear)
+        clear = clear_of_ego(scene, logged)
         self.tracks = logged if clear.all() else Tracks(logged.objects[clear], logged.states.compress(clear, axis=1))
         self.objects = self.tracks.objects
 
@@ -25,6 +24,13 @@ class LogTraffic:
 
     def advance(self, rollouts: Array, first: int, last: int) -> None:
         pass
+
+
+def clear_of_ego(scene: Scene, logged: Tracks) -> Array:
+    """For each object, whether the ego does not overlap it at the start."""
+    clear = np.empty(len(logged.objects), np.bool_)
+    _mark_clear(scene.start, logged, clear)
+    return clear
 
 
 @kernel

@@ -25,7 +25,7 @@ def varied_plans(seed, count):
 
 
 @settings(max_examples=12)
-@given(tokens, st.sampled_from(["log", "idm"]), st.integers(0, 999))
+@given(tokens, st.sampled_from(["log", "idm", "reactive"]), st.integers(0, 999))
 def test_plans_score_together_as_they_do_alone(demo, token, traffic, seed):
     plans = varied_plans(seed, 260)
     together = score(demo[token], plans, traffic)
@@ -35,9 +35,11 @@ def test_plans_score_together_as_they_do_alone(demo, token, traffic, seed):
         assert (together.epdms[index], together.pdms[index]) == (alone.epdms[0], alone.pdms[0])
 
 
-@given(tokens, st.sampled_from([0.0, 1e-9, 1.0, 100.0, 9999.0]), st.integers(0, 999))
-def test_any_finite_plan_gets_scores_from_zero_to_one(demo, token, size, seed):
-    scores = score(demo[token], np.random.default_rng(seed).uniform(-size, size, (4, 8, 3)), "idm")
+@given(
+    tokens, st.sampled_from([0.0, 1e-9, 1.0, 100.0, 9999.0]), st.sampled_from(["idm", "reactive"]), st.integers(0, 999)
+)
+def test_any_finite_plan_gets_scores_from_zero_to_one(demo, token, size, traffic, seed):
+    scores = score(demo[token], np.random.default_rng(seed).uniform(-size, size, (4, 8, 3)), traffic)
     for values in scores.values[:, :8], scores.epdms, scores.pdms:
         assert ((values >= 0) & (values <= 1)).all()
 
