@@ -31,10 +31,9 @@ def road_map_of(clip: Clip, name: str, areas: Areas, poses: Array) -> RoadMap:
     lines, shapes = [lines[lane] for lane in kept], np.array([areas.lanes[lane] for lane in kept], object)
 
     driven = lanes_driven(lines, successors, poses)
-    blocks = np.full(len(kept), -1)
-    blocks[lanes_beside(lines, driven) + driven] = 0
+    blocks, in_junction = np.full(len(kept), -1), areas.in_junction[kept]
+    blocks[lanes_beside(lines, driven, in_junction) + driven] = 0
     blocks[driven[-1]] = 1
-    in_junction = areas.in_junction[kept]
     lanes = [
         Lane(str(streets.lane_ids[lane]), bool(junction), int(block), tuple(after), streets.speed_limits[lane], *drawn)
         for lane, junction, block, after, *drawn in zip(kept, in_junction, blocks, successors, shapes, lines)

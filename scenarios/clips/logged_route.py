@@ -47,15 +47,16 @@ def lanes_driven(lines: Sequence[Array], successors: Sequence[Sequence[int]], po
     return driven
 
 
-def lanes_beside(lines: Sequence[Array], driven: Sequence[int]) -> list[int]:
-    """Lanes that run along the driven ones, in their direction."""
+def lanes_beside(lines: Sequence[Array], driven: Sequence[int], in_junction: Array) -> list[int]:
+    """Lanes that run along the driven ones, in their direction. In a junction they must do so throughout."""
     shapes = np.array([shapely.LineString(line) for line in lines])
     probes = shapely.line_interpolate_point(shapes[:, None], _PROBES, normalized=True)
     distances = shapely.distance(probes[..., None], shapes[list(driven)])
     nearest = shapes[list(driven)][distances.argmin(axis=-1)]
     turns = wrap_angle(_headings_near(shapes[:, None], probes) - _headings_near(nearest, probes))
     is_near = distances.min(axis=-1) < _BESIDE_M
-    return np.flatnonzero(is_near.any(axis=1) & (~is_near | (np.abs(turns) < _ALIGNED_RAD)).all(axis=1)).tolist()
+    fits = np.where(is_near, np.abs(turns) < _ALIGNED_RAD, ~in_junction[:, None])
+    return np.flatnonzero(is_near.any(axis=1) & fits.all(axis=1)).tolist()
 
 
 def _headings_near(lines: Array, places: Array) -> Array:
