@@ -20,6 +20,7 @@ _CENTRING = (0.25, 0.5, 0.75, 1.0)
 _SLOWS_BY_MPS = 1.0  # a plan that loses less speed has no braking to move
 _EASE_S, _LEAST_EASE_M, _BEND_S = 2.0, 6.0, 4.0
 _BEYOND_M = 500.0
+_ASIDE_PER_ALONG, _ASIDE_PER_MPS2 = 0.1, 0.1  # the second makes gentle braking smaller than late, hard braking
 
 
 class Path:
@@ -40,6 +41,7 @@ class Path:
 class Pace(NamedTuple):
     words: str
     speeds: Callable[[Array], Array]  # from a path's speeds to the changed ones
+    rate: float = 0.0  # m/s2
 
 
 class Steer(NamedTuple):
@@ -69,12 +71,13 @@ class Changes:
         """[pace, step]."""
         return np.maximum([pace.speeds(path.speeds) for pace in self.paces], 0.0)
 
-    def distances(self) -> tuple[Array, Array]:
-        """How far each pace and each steer moves the drive, in metres on average over its steps."""
+    def sizes(self) -> Array:
+        """[pace, steer]: the furthest that each moves the drive, in metres sideways or their equivalent."""
         path, steers = self._driven, np.arange(len(self.steers))
-        along = np.abs((self.speeds(path) - path.speeds).cumsum(axis=1) * STEP_S).mean(axis=1)
+        along = np.abs((self.speeds(path) - path.speeds).cumsum(axis=1) * STEP_S).max(axis=1)
+        paces = along * _ASIDE_PER_ALONG + np.abs([pace.rate for pace in self.paces]) * _ASIDE_PER_MPS2
         moved = self.poses(path, np.tile(path.arcs, (len(steers), 1)), steers)[..., :2]
-        return along, np.linalg.norm(moved - moved[0], axis=-1).mean(axis=1)
+        return paces[:, None] + np.linalg.norm(moved - moved[0], axis=-1).max(axis=1)
 
     def poses(self, path: Path, arcs: Array, steers: Array) -> Array:
         """[candidate, step, 3]: at `arcs` [candidate, step] along a path, moved aside by each candidate's steer."""
@@ -103,7 +106,7 @@ def _paces(driven: Path, begin: float) -> list[Pace]:
 
     def accelerating(rate: float, start: float) -> Pace:
         words = f"{'speed up' if rate > 0 else 'brake'} by {abs(rate):g} m/s² more{_from(start)}"
-        return Pace(words, lambda speeds: speeds + rate * np.maximum(times(speeds) - start, 0.0))
+        return Pace(words, lambda speeds: speeds + rate * np.maximum(times(speeds) - start, 0.0), rate)
 
     def earlier(by: float) -> Pace:
         def speeds(own: Array) -> Array:

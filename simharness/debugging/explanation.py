@@ -1,6 +1,7 @@
 """`simharness explain`: why a scene lost points, from the scorers' own evidence."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,39 +40,45 @@ def explain(run: Run, token: str, with_search: bool = True) -> Explanation:
 
 def explain_row(row: Row, replay: Replay | None, with_search: bool = True) -> Explanation:
     """`row` has the columns of scenes.parquet."""
-    values = np.array([row[name] for name in METRICS], np.float64)
-    cost = dict(zip(METRICS, costs(values).tolist()))
-    items = [_infraction(item, row, replay) | {"cost": cost[item["metric"]]} for item in row["infractions"]]
-    given = [item["metric"] for item in items if item["cause"] == START]
-    result = search(replay, given) if replay and with_search else None
-    account = {key: row.get(key) for key in ("token", "log", "map", "traffic", "synthetic", "previous_token", "error")}
-    account |= {
-        "scores": {name: row[name] for name in (*METRICS, "epdms")},
-        "infractions": sorted(items, key=lambda item: (-round(item["cost"], 9), item["time"])),
-        "undefined": {name: row[f"{name}_reason"] for name in ("ec", "human") if row.get(f"{name}_reason")},
-        "search": result and _search(result),
-        "notes": list(replay.notes) if replay else [],
-    }
+    account = stored_account(row, costs(np.array([row[name] for name in METRICS], np.float64)).tolist())
+    if replay is None:
+        return Explanation(account, None, None)
+    for item in account["infractions"]:
+        metric, time = item["metric"], item["time"]
+        item["cause"], item["cause_message"] = cause_of(replay, metric, time)
+        item["where"] = place_of(replay, metric, time)
+        item["later"] = [later._asdict() for later in later_collisions(replay)] if metric == "nc" else []
+        if not row.get("human_reason") and replay.human:
+            item |= _human(float(replay.human.raw[0, METRICS.index(metric)]))
+    given = [item["metric"] for item in account["infractions"] if item["cause"] == START]
+    result = search(replay, given) if with_search else None
+    account |= {"search": result and _search(result), "notes": list(replay.notes)}
     return Explanation(account, replay, result.found.replay if result and result.found else None)
 
 
-def _infraction(stored: Row, row: Row, replay: Replay | None) -> dict[str, Any]:
-    metric, time = stored["metric"], stored["time"] or 0.0  # two scenes' plans disagree from the start
-    human, cause = row.get(f"human_{metric}"), BEFORE_THE_POLICY if is_given(metric, time) else None
-    if replay is not None:
-        cause = cause_of(replay, metric, time)
-        if replay.human and not row.get("human_reason"):
-            human = float(replay.human.raw[0, METRICS.index(metric)])
-    return stored | {
-        "time": time,
-        "forgiven": row[metric] > stored["value"],
-        "human": human,
-        "human_failed": None if human is None or math.isnan(human) else human < 1,
-        "cause": cause and cause.name,
-        "cause_message": cause and cause.message,
-        "where": replay and place_of(replay, metric, time),
-        "later": [item._asdict() for item in later_collisions(replay)] if replay and metric == "nc" else [],
+def stored_account(row: Row, cost: Sequence[float]) -> dict[str, Any]:
+    """As much as the run's own table tells. `cost` is that of each sub-score."""
+    items = []
+    for stored in row["infractions"]:
+        metric, time = stored["metric"], stored["time"] or 0.0  # two scenes' plans disagree from the start
+        cause, message = BEFORE_THE_POLICY if is_given(metric, time) else (None, None)
+        judged = {"time": time, "cost": cost[METRICS.index(metric)], "forgiven": row[metric] > stored["value"]}
+        unknown: dict[str, Any] = {"cause": cause, "cause_message": message, "where": None, "later": []}
+        items.append(stored | judged | _human(row.get(f"human_{metric}")) | unknown)
+    account = {key: row.get(key) for key in ("token", "log", "map", "traffic", "previous_token", "error")}
+    return account | {
+        "scores": {name: row[name] for name in (*METRICS, "epdms")},
+        "infractions": sorted(items, key=lambda item: (-round(item["cost"], 9), item["time"])),
+        "reasons": {name: row[f"{name}_reason"] for name in ("ec", "human", "untrusted") if row.get(f"{name}_reason")},
+        "search": None,
+        "notes": [],
     }
+
+
+def _human(value: float | None) -> dict[str, Any]:
+    if value is None or math.isnan(value):
+        return {"human": None, "human_failed": None}
+    return {"human": value, "human_failed": value < 1}
 
 
 def _search(result: Search) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from simharness.agents.policy import Sensors
 from simharness.cameras.sensing import Sensing
+from simharness.cameras.sources import BUILT_IN
 from simharness.debugging.intentions import planned_poses
 from simharness.debugging.replay import Replay
 from simharness.scenarios.errors import SimharnessError
@@ -33,11 +34,11 @@ _PIECES_PER_STEP, _SUBPIXEL_BITS = 4, 3
 
 
 class Film:
-    """From the run's own camera source if that can still be had, and otherwise drawn."""
+    """From the run's own camera source if that can still be had, or else drawn. A user's renderer is never run."""
 
     def __init__(self, replay: Replay, cameras: str) -> None:
         self._replay = replay
-        self._choices = [cameras, "rendered"]
+        self._choices = [cameras if cameras in BUILT_IN else "rendered", "rendered"]
         if cameras == "none":
             self._choices[0] = "rendered" if replay.course.rules.closed_loop else "recorded"
 

@@ -121,7 +121,7 @@ class Run:
 
         def unlikeliness(source: Source) -> tuple[bool, bool]:
             stem, own = source.path.stem if source.path else "", self._stamps[source.path]
-            return stem != (row["token"] if row["synthetic"] else row["log"]), own.split()[:1] != stamp.split()[:1]
+            return stem != row["log"] and row["token"] not in stem, own.split()[:1] != stamp.split()[:1]
 
         for source in sorted(self.scenes.sources, key=unlikeliness):
             if scene := read_source(source).scenes.get(row["token"]):

@@ -29,7 +29,6 @@ from simharness.scenarios.vehicle import EGO_FIELDS, ego_poses
 IMAGES = ("none", "front", "all")
 _MARGIN_M = NAVSIM_MAP_RADIUS_M + 20.0
 _KEPT_SETTINGS = ("protocol", "traffic", "cameras", "horizon", "replan_interval")  # and no path of the user's
-_PHOTOGRAPHS = ("recorded", "reprojected")
 
 
 def save_scene(run: Run, token: str, out: Path, images: str | None = None) -> list[str]:
@@ -38,7 +37,9 @@ def save_scene(run: Run, token: str, out: Path, images: str | None = None) -> li
         raise SettingError(f"The name of a saved scene must end in {SUFFIX}, unlike {out}.")
     if out.exists():
         raise RunError(f"{out} exists. Choose another --out.")
-    if (images := images or ("front" if run.settings["cameras"] in _PHOTOGRAPHS else "none")) not in IMAGES:
+    if (
+        images := images or ("front" if run.settings["cameras"] in ("recorded", "reprojected") else "none")
+    ) not in IMAGES:
         raise SettingError(f"--images is one of {', '.join(IMAGES)}, not {images!r}.")
     row = run.row(token)
     scene = run.scene(token) if row["failed"] else run.replay(token).scene

@@ -20,7 +20,6 @@ from simharness.scenarios.kernels import Array
 from simharness.scenarios.tracks import Tracks
 from simharness.scenarios.vehicle import EGO_STATE, ego_poses
 
-_ALONG_PER_ASIDE = 4.0  # so many metres along the path are as large a change as one metre sideways
 _BATCHES = (32, 96, 256)  # the last repeats. Most searches end early.
 _WORLDS_AT_ONCE = 16
 
@@ -40,30 +39,26 @@ class Search(NamedTuple):
 def search(replay: Replay, given: Collection[str] = ()) -> Search | None:
     """None if nothing but progress or agreement between plans was lost. No plan can mend the sub-scores `given`."""
     lost = {item.metric: item.time or 0.0 for item in replay.scores.infractions()}
-    values = replay.scores.as_dict()
-    lost = {name: time for name, time in lost.items() if values[name] < 1 and name not in (*given, "ep", "ec")}
+    scores = replay.scores.as_dict()
+    lost = {name: time for name, time in lost.items() if scores[name] < 1 and name not in (*given, "ep", "ec")}
     if not lost:
         return None
     targets = [name for name in lost if name in SAFETY] or list(lost)
     wanted = tuple(name for name in METRICS if name in (*SAFETY, *targets) and name not in given)
-    goals = [wanted]
-    if "ttc" in wanted and set(targets) & set(EPDMS.multipliers):
-        goals.append(tuple(name for name in wanted if name != "ttc"))
+    least = tuple(name for name in wanted if name != "ttc") if set(targets) & set(EPDMS.multipliers) else wanted
     candidates = _Candidates(replay, max(min(lost[name] for name in targets) - PLAN_S, 0.0))
     tried, partial = 0, None
     for batch in candidates.batches():
         rollouts, poses = candidates.drive(batch)
-        screened = _screen(replay, rollouts, goals[-1])
-        for goal in goals[: 1 if partial else None]:
-            for index in np.flatnonzero(_passing(screened, goal)).tolist():
-                plans = (to_local(plan[index, 1:], plan[index, 0]) for plan in poses)
-                changed = Replay.of(replay.course, plans)
+        for index, values in _screen(replay, rollouts, least):
+            goal = wanted if _passes(values, wanted) else least
+            if goal == wanted or partial is None:
+                changed = Replay.of(replay.course, (to_local(plan[index, 1:], plan[index, 0]) for plan in poses))
                 changed = replace(changed, scores=replace(changed.scores, human=replay.scores.human))
-                if _passing(changed.scores.values, goal)[0]:
+                if _passes(changed.scores.values[0], goal):
                     partial = Alternative(candidates.words(batch[index]), changed, goal)
                     if goal == wanted:
-                        return Search(wanted, tried + len(batch), partial)
-                    break
+                        return Search(wanted, tried + index + 1, partial)
         tried += len(batch)
     return Search(wanted, tried, partial)
 
@@ -80,8 +75,7 @@ class _Candidates:
 
     def batches(self) -> Iterator[Array]:
         """Rows of pace and steer, the smallest change first."""
-        along, aside = self._changes.distances()
-        sizes = along[:, None] / _ALONG_PER_ASIDE + aside
+        sizes = self._changes.sizes()
         order = np.column_stack(np.unravel_index(sizes.argsort(axis=None, kind="stable"), sizes.shape))[1:]
         ends = np.cumsum([*_BATCHES, *[_BATCHES[-1]] * (len(order) // _BATCHES[-1])])
         return (batch for batch in np.split(order, ends) if len(batch))
@@ -110,23 +104,23 @@ def _travelled(rollouts: Array) -> Array:
     return (speeds.cumsum(axis=1) - speeds) * STEP_S
 
 
-def _screen(replay: Replay, rollouts: Array, goal: Sequence[str]) -> Array:
-    """Filtered sub-scores [rollout, metric]. Reacting traffic is run only for those that meet the goal without it."""
-    course, traffic = replay.course, replay.episode.traffic.tracks
+def _screen(replay: Replay, rollouts: Array, goal: Sequence[str]) -> Iterator[tuple[int, Array]]:
+    """The rollouts that meet a goal, with their sub-scores. Traffic reacts only to those that meet it without any."""
+    course, traffic, human = replay.course, replay.episode.traffic.tracks, replay.scores.human
     nobody = Tracks(traffic.objects[:0].copy(), traffic.states[:, :0].copy())
     findings = course.judge(rollouts, nobody if course.traffic.reacts else traffic)
-    if "hc" in goal:
-        judge_history_comfort(course.history, rollouts, findings)
-    values = human_filtered(findings["value"], replay.scores.human)
-    hopeful = np.flatnonzero(_passing(values, goal) & course.traffic.reacts)
+    judge_history_comfort(course.history, rollouts, findings)
+    values = human_filtered(findings["value"], human)
+    hopeful = np.flatnonzero(_passes(values, goal))
     for first in range(0, len(hopeful), _WORLDS_AT_ONCE):
         rows = hopeful[first : first + _WORLDS_AT_ONCE]
-        worlds = course.traffic.start(len(rows))
-        worlds.advance(rollouts[rows], 0, course.rules.steps)
-        in_traffic = human_filtered(course.judge(rollouts[rows], worlds.tracks)["value"], replay.scores.human)
-        values[rows] = np.fmin(values[rows], in_traffic)
-    return values
+        if course.traffic.reacts:
+            worlds = course.traffic.start(len(rows))
+            worlds.advance(rollouts[rows], 0, course.rules.steps)
+            in_traffic = human_filtered(course.judge(rollouts[rows], worlds.tracks)["value"], human)
+            values[rows] = np.fmin(values[rows], in_traffic)
+        yield from ((row, values[row]) for row in rows[_passes(values[rows], goal)].tolist())
 
 
-def _passing(values: Array, goal: Sequence[str]) -> Array:
-    return (values[:, [METRICS.index(name) for name in goal]] == 1).all(axis=1)
+def _passes(values: Array, goal: Sequence[str]) -> Array:
+    return (values[..., [METRICS.index(name) for name in goal]] == 1).all(axis=-1)

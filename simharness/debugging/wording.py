@@ -1,9 +1,16 @@
-"""An explanation as lines for a terminal."""
+"""Explanations, comparisons and stress tests as lines of text."""
 
+import math
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from simharness.debugging.comparison import TOLERANCE
+from simharness.debugging.stress import OUTCOMES, Stress
 from simharness.runs.presentation import percent
+
+_LISTED = 10
+_SIGNS = dict(zip(OUTCOMES, ".X#o!"))
 
 
 def explanation_lines(account: dict[str, Any]) -> Iterator[str]:
@@ -24,7 +31,7 @@ def explanation_lines(account: dict[str, Any]) -> Iterator[str]:
         yield from (f"  {line}" for line in (item["message"], *details(item)))
     if account["search"]:
         yield f"\n{account['search']['message']}"
-    if footnotes := [*undefined_notes(account), *account["notes"]]:
+    if footnotes := [*reason_notes(account), *account["notes"]]:
         yield "\n" + "\n".join(footnotes)
 
 
@@ -45,6 +52,67 @@ def details(item: dict[str, Any]) -> Iterator[str]:
         yield f"The human failed too, with {item['human']:.3g}." if item["human_failed"] else "The human passed."
 
 
-def undefined_notes(account: dict[str, Any]) -> list[str]:
-    names = {"ec": "No EC", "human": "No human filter"}
-    return [f"{names[name]}: {why}." for name, why in account["undefined"].items()]
+def reason_notes(account: dict[str, Any]) -> list[str]:
+    names = {"ec": "No EC", "human": "No human filter", "untrusted": "The camera frames cannot be trusted"}
+    return [f"{names[name]}: {why}." for name, why in account["reasons"].items()]
+
+
+def comparison_lines(account: dict[str, Any], lists_all: bool) -> Iterator[str]:
+    traffic = f", {account['traffic']} traffic" if "traffic" in account else ""
+    yield f"{account['scenes']} scenes in both: {account['protocol']}{traffic}"
+    yield from unshared_notes(account)
+    yield f"\n{'':14}{'first':>8}{'second':>8}{'change':>8}"
+    for name, (one, other) in [*account["sub_scores"].items(), (account["version"], account["totals"])]:
+        if not (math.isnan(one) and math.isnan(other)):
+            yield f"{name.upper():14}{figure(one):>8}{figure(other):>8}{figure(other - one, '+'):>8}"
+    yield f"\n{verdict(account)}"
+    for key in "fixed", "broken":
+        yield f"{key.capitalize()}: {_some(account[key])}"
+    differing = account["differing"]
+    yield f"\n{len(differing)} scenes differ by more than {TOLERANCE:g} in a score{':' if differing else '.'}"
+    for scene in differing[: None if lists_all else _LISTED]:
+        changes = (f"{n.upper()} {figure(one)} -> {figure(other)}" for n, (one, other) in scene["scores"].items())
+        yield f"  {scene['token']}  {', '.join(changes)}"
+    if len(differing) > _LISTED and not lists_all:
+        yield f"  and {len(differing) - _LISTED} more; --all lists them"
+    if account["notes"]:
+        yield "\n" + "\n".join(account["notes"])
+
+
+def verdict(account: dict[str, Any]) -> str:
+    name = account["version"]
+    change = f"{name.upper()} changes by {figure(account['difference'], '+')}"
+    if account["interval"] is None:
+        return f"{change}." if not math.isnan(account["difference"]) else "The totals are over different scenes."
+    low, high = account["interval"]
+    reading = "which includes no change" if low <= 0 <= high else f"so the second is {'better' if low > 0 else 'worse'}"
+    interval = f"{account['confidence']:.0%} interval is {figure(low, '+')} to {figure(high, '+')}"
+    return f"{change}. Over {account['logs']} logs the {interval}, {reading}."
+
+
+def unshared_notes(account: dict[str, Any]) -> list[str]:
+    only = {account[side]: account[f"only_in_{side}"] for side in ("first", "second")}
+    return [f"Left out, as only {path} has them: {_some(tokens)}" for path, tokens in only.items() if tokens]
+
+
+def stress_lines(result: Stress) -> Iterator[str]:
+    for family, trials in result.by_family():
+        rows, columns = family.rows, family.columns
+        yield f"{family.title}. Down: {rows.name} ({rows.unit}). Across: {columns.name} ({columns.unit})."
+        yield " " * 6 + "".join(f"{value:>5g}" for value in columns.values)
+        for number, value in enumerate(rows.values):
+            own = trials[number * len(columns.values) :][: len(columns.values)]
+            yield f"{value:>6g}" + "".join(f"{_SIGNS[trial.outcome]:>5}" for trial in own)
+        yield ""
+    for outcome, count in Counter(trial.outcome for trial in result.trials).most_common():
+        yield f"{_SIGNS[outcome]} {count:4} {OUTCOMES[outcome]}"
+
+
+def figure(value: float, sign: str = "", decimals: int = 2) -> str:
+    """A percentage that is never minus zero."""
+    return "-" if math.isnan(value) else f"{round(100 * value, decimals) + 0.0:{sign}.{decimals}f}"
+
+
+def _some(tokens: list[str]) -> str:
+    more = f" and {len(tokens) - _LISTED} more" * (len(tokens) > _LISTED)
+    return f"{len(tokens)} ({', '.join(tokens[:_LISTED])}{more})" if tokens else "0"

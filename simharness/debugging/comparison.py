@@ -1,0 +1,138 @@
+"""`simharness compare`: how a second run differs from a first, scene by scene."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from simharness.debugging.intervals import CONFIDENCE, paired_interval
+from simharness.debugging.results import Results, results_of_csv, results_of_run, version_of_csv
+from simharness.debugging.run import Run, open_run
+from simharness.runs.aggregation import defined_mean
+from simharness.runs.devkit_csv import DevkitResults, read_devkit_csv
+from simharness.scenarios.errors import SettingError
+from simharness.scenarios.kernels import Array
+from simharness.scenarios.opening import PathLike
+from simharness.scenarios.saved.scene_file import SUFFIX
+
+TOLERANCE = 1e-4  # as far as EP and totals agree with the devkit's
+_ENOUGH_LOGS = 20
+
+
+class Comparison(NamedTuple):
+    account: dict[str, Any]  # plain values, as `--json` prints them
+    runs: tuple[Run, Run] | None  # unless one side is a CSV
+    results: tuple[Results, Results]
+    rows: tuple[Array, Array]  # of the scenes that both have
+
+
+def compare(first: Path, second: Path, data: PathLike | None = None, maps: PathLike | None = None) -> Comparison:
+    """Each is a run or a devkit CSV. Differences are the second minus the first, over the scenes that both have."""
+    paths = first, second
+    sides = [open_run(p, data, maps) if p.is_dir() or p.suffix == SUFFIX else read_devkit_csv(p) for p in paths]
+    runs = [side for side in sides if isinstance(side, Run)]
+    a, b = _results(paths, sides, runs)
+    _refuse_unlike(a, b)
+    row_in_b = {token: row for row, token in enumerate(b.tokens)}
+    pairs = [(row, row_in_b[token]) for row, token in enumerate(a.tokens) if token in row_in_b]
+    if not pairs:
+        raise SettingError(f"{first} and {second} have no scene in common.")
+    in_a, in_b = np.transpose(pairs)
+    tokens = np.array(a.tokens, object)[in_a]
+    logs = dict(zip(a.tokens, a.logs) if a.logs else zip(b.tokens, b.logs) if b.logs else zip(tokens, tokens))
+    only = sorted(set(a.tokens) - set(b.tokens)), sorted(set(b.tokens) - set(a.tokens))
+    by_change = (b.totals[in_b] - a.totals[in_a]).argsort(kind="stable")
+    account = {
+        "first": str(first),
+        "second": str(second),
+        **a.protocol,
+        **b.protocol,
+        "version": a.version,
+        "scenes": len(pairs),
+        "only_in_first": only[0],
+        "only_in_second": only[1],
+        **_totals(a, b, logs, any(only)),
+        "sub_scores": {
+            name: [defined_mean(a.values[in_a, column]), defined_mean(b.values[in_b, column])]
+            for column, name in enumerate(a.names)
+        },
+        "fixed": tokens[by_change][(a.failed[in_a] & ~b.failed[in_b])[by_change]].tolist()[::-1],
+        "broken": tokens[by_change][(~a.failed[in_a] & b.failed[in_b])[by_change]].tolist(),
+        "differing": _differing(a, b, in_a, in_b),
+    }
+    account["notes"] = list(_notes(account, runs))
+    return Comparison(account, (runs[0], runs[1]) if len(runs) == 2 else None, (a, b), (in_a, in_b))
+
+
+def _results(paths: tuple[Path, Path], sides: list[Run | DevkitResults], runs: list[Run]) -> list[Results]:
+    """A run is read in the score version of a CSV that it is compared with."""
+    files = {
+        position: results_of_csv(paths[position], side, version_of_csv(side, runs[0] if runs else None))
+        for position, side in enumerate(sides)
+        if not isinstance(side, Run)
+    }
+    version = next((file.version for file in files.values()), "epdms")
+    return [results_of_run(side, version) if isinstance(side, Run) else files[n] for n, side in enumerate(sides)]
+
+
+def _refuse_unlike(a: Results, b: Results) -> None:
+    one, other = (side.protocol | {"score version": side.version} for side in (a, b))
+    unlike = [f"{key} {one[key]} against {other[key]}" for key in one if key in other and one[key] != other[key]]
+    if unlike:
+        raise SettingError(f"{a.path} and {b.path} cannot be compared: {'; '.join(unlike)}.")
+
+
+def _totals(a: Results, b: Results, logs: dict[str, str], are_sets_unlike: bool) -> dict[str, Any]:
+    units = [token for token in a.averaged if not math.isnan(a.averaged[token] + b.averaged.get(token, math.nan))]
+    scores = np.array([[side.averaged[token] for token in units] for side in (a, b)])
+    totals = [defined_mean(own) for own in scores]
+    if not ((a.averaged and b.averaged) or are_sets_unlike):
+        totals = [defined_mean(np.array([*s.averaged.values()])) if s.averaged else s.published for s in (a, b)]
+    clusters = [logs[token] for token in units]
+    return {
+        "totals": totals,
+        "difference": totals[1] - totals[0],
+        "interval": paired_interval(scores[1] - scores[0], clusters) if units else None,
+        "confidence": CONFIDENCE,
+        "logs": len(set(clusters)),
+    }
+
+
+def _differing(a: Results, b: Results, in_a: Array, in_b: Array) -> list[dict[str, Any]]:
+    """The largest change first."""
+    names = (*a.names, a.version)
+    one, other = (np.column_stack([side.values, side.totals])[rows] for side, rows in ((a, in_a), (b, in_b)))
+    differs = ~np.isclose(one, other, 0, TOLERANCE, equal_nan=True)
+    order = np.nan_to_num(-np.abs(other - one)[:, -1]).argsort(kind="stable")
+    return [
+        {
+            "token": a.tokens[in_a[row]],
+            "scores": {names[c]: [float(one[row, c]), float(other[row, c])] for c in np.flatnonzero(differs[row])},
+        }
+        for row in order[differs.any(axis=1)[order]]
+    ]
+
+
+def _notes(account: dict[str, Any], runs: list[Run]) -> Iterator[str]:
+    if account["version"] == "epdms_pre_fix":
+        yield "A CSV's totals are those of the devkit before its fix of the human filter, so those are compared."
+    if len(runs) < 2:
+        yield "A devkit CSV does not say which traffic it had. Scenes that failed in the devkit count as 0."
+    if not account["logs"]:
+        yield "No interval: there are no whole groups with weights on both sides. A CSV lacks the weights."
+    elif account["interval"] is None:
+        yield "No interval: all the scenes are from one log."
+    elif not runs:
+        yield "CSVs name no logs, so single scenes were resampled. As they overlap, the interval is too narrow."
+    elif account["logs"] < _ENOUGH_LOGS:
+        yield f"With only {account['logs']} logs, the interval is rough and tends to be too narrow."
+    if len(runs) == 2:
+        for key in "cameras", "data", "package_version":
+            one, other = (run.settings.get(key, run.summary.get(key)) for run in runs)
+            if one != other:
+                yield f"The runs differ in {key}: {one} against {other}."
+    for run in runs:
+        if run.summary.get("failed"):
+            yield f"In {run.path}, {run.summary['failed']} scenes ended in an error."

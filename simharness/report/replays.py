@@ -1,0 +1,155 @@
+"""All that the player draws of a scene."""
+
+import base64
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+import shapely
+
+from simharness.debugging.explanation import Explanation
+from simharness.debugging.filming import Film
+from simharness.debugging.intentions import planned_poses
+from simharness.debugging.replay import Replay
+from simharness.metrics.history_comfort import COMFORT_LIMITS
+from simharness.metrics.motion import SIGNALS, UNITS, Smoothing, motion_signals
+from simharness.report.cards import findings
+from simharness.report.geometry import Window
+from simharness.report.parts import Part, rounded
+from simharness.scenarios.clock import STEPS_PER_FRAME
+from simharness.scenarios.kernels import Array
+from simharness.scenarios.scene import Scene
+from simharness.scenarios.tracks import Kind, Tracks
+from simharness.scenarios.vehicle import AXLE_TO_CENTRE_M, LENGTH_M, WIDTH_M, ego_poses
+
+_FRAMES_IN_A_PAGE, _JPEG_QUALITY = 200, 72
+_STILL_M = 0.05
+_EGO = {"length": LENGTH_M, "width": WIDTH_M, "centre": AXLE_TO_CENTRE_M}
+
+
+class Side(NamedTuple):
+    """One run's drive in a scene."""
+
+    explanation: Explanation
+    cameras: str
+    label: str = ""
+
+
+def frames_for_each(replays: int) -> int:
+    """Camera frames take most of a page's size and time, so they are shared out."""
+    return max(_FRAMES_IN_A_PAGE // max(replays, 1), 1)
+
+
+def player_content(side: Side, frames: int, before: Side | None = None) -> Part:
+    """With `before`, that run's drive is laid over this one's."""
+    explanation, replay = side.explanation, side.explanation.replay
+    assert replay is not None
+    course, sides = replay.course, [side] if before is None else [before, side]
+    driven = [one.explanation.replay for one in sides if one.explanation.replay]
+    window = Window(replay.scene.pose, np.vstack([ego_poses(one.rollout) for one in driven]))
+    drives = [_drive("tracked", side.label or "Tracked path", replay, window) | _marks(explanation, window)]
+    drives[0] |= _camera(replay, side.cameras, math.ceil(frames / len(sides)))
+    if before and before.explanation.replay:
+        drives.append(
+            _drive("before", before.label, before.explanation.replay, window) | _marks(before.explanation, window)
+        )
+        drives[1] |= _camera(before.explanation.replay, before.cameras, math.ceil(frames / len(sides)))
+    if explanation.alternative:
+        drives.append(_drive("alternative", "Passing alternative", explanation.alternative, window))
+    if replay.human:
+        drives.append(_path("human", "Human", replay.human.rollouts[0], course.history, window))
+    drives.append(_path("reference", "Reference", replay.reference, course.history, window))
+    for drive in drives[1:]:
+        if drive.get("agents") == drives[0]["agents"]:
+            del drive["agents"]
+    limits = [{"name": name, "unit": UNITS[name], "limits": limits} for name, limits in COMFORT_LIMITS.items()]
+    return {
+        "steps": course.rules.steps,
+        "ego": _EGO,
+        "map": window.map_layers(replay.scene.map) | _route(replay, window),
+        "lights": lights(replay.scene, course.rules.steps, window, course.route.lanes),
+        "drives": drives,
+        "history_steps": len(course.history),
+        "signals": [{"name": "speed", "unit": "m/s"}, *limits],
+        "findings": [findings(one.explanation.account, one.label) for one in sides],
+    }
+
+
+def agents(scene: Scene, tracks: Tracks, window: Window) -> list[Part]:
+    """Those that enter the window. One that stands still has a single pose."""
+    states, names = tracks.states[0], scene.log.detections.track_ids
+    seen = np.flatnonzero((states["valid"] & window.holds(states["x"], states["y"])).any(axis=1))
+    result = []
+    for thing, track in zip(tracks.objects[seen], states[seen]):
+        first, last = np.flatnonzero(track["valid"])[[0, -1]].tolist()
+        poses = np.column_stack([track[field][first : last + 1] for field in ("x", "y", "heading")])
+        result.append(
+            {
+                "id": names[thing["track"]],
+                "kind": Kind(thing["kind"]).name.lower().replace("_", " "),
+                "size": [round(float(thing[field]), 2) for field in ("length", "width")],
+                "steps": [first, last],
+                "poses": window.poses(poses[:1] if np.ptp(poses, axis=0).max() < _STILL_M else poses),
+            }
+        )
+    return result
+
+
+def lights(scene: Scene, steps: int, window: Window, route: Sequence[int]) -> list[Part]:
+    """For each frame, whether a connector is red; None where it has no signal."""
+    frames = [scene.lights(step) for step in range(0, steps + 1, STEPS_PER_FRAME)]
+    lines = {lane: scene.map.lanes[lane].baseline for lane in sorted(set().union(*frames))}
+    return [
+        {"line": window.points(line[np.linspace(0, len(line) - 1, 12).astype(int)]), "on_route": lane in route}
+        | {"red": [frame.get(lane) for frame in frames]}
+        for lane, line in lines.items()
+        if window.holds(*line[0])
+    ]
+
+
+def _route(replay: Replay, window: Window) -> Part:
+    route, lanes = replay.course.route, replay.scene.map.lanes
+    centerline = shapely.linestrings(route.centerline["x"], route.centerline["y"])
+    near = [lanes[lane].shape for lane in route.lanes if window.holds(*lanes[lane].baseline.T).any()]
+    return {"route": window.lines(near), "centerline": window.lines([centerline])}
+
+
+def _path(role: str, label: str, rollout: Array, history: Array, window: Window) -> Part:
+    comfort = motion_signals(history, rollout[None], Smoothing())[0, [SIGNALS.index(name) for name in COMFORT_LIMITS]]
+    signals = np.vstack([np.concatenate([history["vx"], rollout["vx"]]), comfort])
+    return {"role": role, "label": label, "poses": window.poses(ego_poses(rollout)), "signals": rounded(signals, 3)}
+
+
+def _drive(role: str, label: str, replay: Replay, window: Window) -> Part:
+    plans = [
+        {"step": step, "points": window.points(planned_poses(replay, number)[::STEPS_PER_FRAME])}
+        for number, step in enumerate(replay.decision_steps)
+    ]
+    traffic = agents(replay.scene, replay.episode.traffic.tracks, window)
+    return _path(role, label, replay.rollout, replay.course.history, window) | {"plans": plans, "agents": traffic}
+
+
+def _marks(explanation: Explanation, window: Window) -> Part:
+    marks = [
+        {"metric": item["metric"].upper(), "time": item["time"], "forgiven": item["forgiven"]}
+        | {"text": item["message"], "object": item["where"]["object"]}
+        | {"point": window.points(np.array([[item["where"]["x"], item["where"]["y"]]]))}
+        for item in explanation.account["infractions"]
+    ]
+    return {"marks": sorted(marks, key=lambda mark: mark["time"])}
+
+
+def _camera(replay: Replay, cameras: str, most: int) -> dict[str, Any]:
+    """What the policy saw at its decisions, or at as many as there is room for."""
+    film, steps = Film(replay, cameras), replay.decision_steps
+    if not most or film.source is None:
+        return {}
+    frames = []
+    for step in steps[:: math.ceil(len(steps) / most)]:
+        pixels = cv2.cvtColor(film.frame(step), cv2.COLOR_RGB2BGR)
+        jpeg = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1]
+        frames.append({"step": step, "image": base64.b64encode(jpeg.tobytes()).decode()})
+    unseen = ", which the policy did not read" if cameras == "none" else f", in place of {cameras}"
+    return {"frames": frames, "camera": f"{film.source} camera{unseen * (film.source != cameras)}"}
