@@ -101,7 +101,7 @@ def _scores(course: Course, findings: Array, rollouts: Array, human_filter: bool
     return Scores(course.scene, findings, human.values, rollouts, course.traffic.objects, reasons, v1_values)
 
 
-def _drive(course: Course, policy: Policy) -> Episode:
+def drive(course: Course, policy: Policy) -> Episode:
     episode = Episode(course)
     while not episode.done:
         episode.advance(policy({}, episode.world))
@@ -111,7 +111,7 @@ def _drive(course: Course, policy: Policy) -> Episode:
 @functools.lru_cache(maxsize=8)
 def _reference_progress(course: Course) -> Array:
     if course.rules.closed_loop:
-        episode = _drive(course, PdmClosed())
+        episode = drive(course, PdmClosed())
         return EPDMS.safe_progress(course.judge(episode.rollout, episode.traffic.tracks))
     worlds = course.traffic.start(1)
     worlds.advance(course.reference, 0, course.rules.steps)
@@ -127,7 +127,7 @@ class _HumanResult(NamedTuple):
 def _human(course: Course) -> _HumanResult:
     if course.scene.synthetic:
         return _HumanResult(_UNDEFINED, "no human drove a synthetic scene")
-    episode = _drive(course, Human())
+    episode = drive(course, Human())
     drift = _drift(episode)
     if not drift <= HUMAN_DRIFT_LIMIT_M:
         return _HumanResult(_UNDEFINED, f"the tracked human leaves its log by {drift:.1f} m, so it forgives nothing")

@@ -1,7 +1,7 @@
 """Turns OpenScene's log pickles and NAVSIM's synthetic scene pickles into logs."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ from simharness.scenarios.errors import DataError, expecting
 from simharness.scenarios.geometry import to_frame, wrap_angle
 from simharness.scenarios.kernels import Array, frozen
 from simharness.scenarios.navsim.maps import open_map
-from simharness.scenarios.rig import Camera
+from simharness.scenarios.rig import Camera, Relief
 from simharness.scenarios.scene import UNKNOWN, Detections, Log, Shot
 from simharness.scenarios.tracks import DETECTION, Kind
 from simharness.scenarios.vehicle import ego_states
@@ -40,10 +40,12 @@ class _Annotations(NamedTuple):
 
 def log_from_frames(frames: Sequence[Any], path: Path, folders: Folders, synthetic: bool = False) -> Log:
     """`frames` are OpenScene's dictionaries."""
-    w, x, y, z = np.array([frame["ego2global_rotation"] for frame in frames], np.float64).T
+    quaternions = np.array([frame["ego2global_rotation"] for frame in frames], np.float64)
+    places = np.array([frame["ego2global_translation"] for frame in frames], np.float64)
+    w, x, y, z = quaternions.T
     # pyquaternion's yaw, which NAVSIM uses. Its x * y has the unusual sign, which shows on a tilted vehicle.
     heading = np.arctan2(2 * (w * z - x * y), w * w + x * x - y * y - z * z)
-    poses = np.column_stack([[frame["ego2global_translation"][:2] for frame in frames], heading])
+    poses = np.column_stack([places[:, :2], heading])
     keys = ("gt_boxes", "gt_velocity_3d", "gt_names", "track_tokens")
     annotations = [
         _Annotations(pose, *(frame["anns"][key] for key in keys))
@@ -62,7 +64,13 @@ def log_from_frames(frames: Sequence[Any], path: Path, folders: Folders, synthet
         annotations=annotations,
         later_lights=[],
         synthetic=synthetic,
+        read_relief=functools.partial(_relief, places[:, 2], quaternions, annotations),
     )
+
+
+def _relief(heights: Array, quaternions: Array, frames: list[_Annotations]) -> Relief:
+    centres = [np.reshape(frame.boxes, (-1, 7))[:, 2] for frame in frames]
+    return Relief(heights, quaternions, np.concatenate([np.zeros(0), *centres]))
 
 
 def log_from_synthetic_scene(content: Any, path: Path, folders: Folders) -> Log:
@@ -105,6 +113,7 @@ def _log(
     annotations: list[_Annotations],
     later_lights: list[Any],
     synthetic: bool,
+    read_relief: Callable[[], Relief] | None = None,
 ) -> Log:
     tokens = [str(frame["token"]) for frame in frames]
     if not np.isfinite(ego).all():
@@ -124,6 +133,7 @@ def _log(
         read_detections=functools.partial(_detections, annotations, path),
         shots=functools.lru_cache(maxsize=8)(lambda frame: _shots(cameras[frame], folders.images, path)),
         synthetic=synthetic,
+        read_relief=read_relief,
     )
 
 

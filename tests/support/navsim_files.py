@@ -1,6 +1,7 @@
 """Writes the demo scenes in NAVSIM's file formats, so that its readers can be tested without its data."""
 
 import contextlib
+import functools
 import json
 import math
 import pickle
@@ -17,11 +18,13 @@ import yaml
 
 import simharness
 from simharness.scenarios.geometry import to_frame, to_local
-from simharness.scenarios.rig import CAMERA_NAMES
-from simharness.scenarios.tracks import Kind
+from simharness.scenarios.rig import CAMERA_NAMES, GROUND_Z_M
+from simharness.scenarios.tracks import DETECTION, Kind
 from simharness.scenarios.vehicle import ego_poses, ego_values
 
 ORIGIN = np.array([331_000.0, 4_690_000.0, 0.0])
+KIND_NAMES = np.array([kind.name.lower() for kind in Kind])
+_REPRESENTATION = "state_representation"
 UTM = "epsg:32619"
 TO_DEGREES = pyproj.Transformer.from_crs(UTM, "epsg:4326", always_xy=True)
 
@@ -69,12 +72,14 @@ def detections_of(log, frame):
     return rows, [track_ids[track] for track in rows["track"]]
 
 
-def frames_of(log):
+def frames_of(log, indices=None):
     frames = []
-    for index, (token, state) in enumerate(zip(log.tokens, log.ego)):
+    for index in indices or range(len(log.tokens)):
+        token, state = log.tokens[index], log.ego[index]
         pose, (rows, track_ids) = ego_poses(log.ego)[index], detections_of(log, index)
         x, y, heading = to_local(np.column_stack([rows["x"], rows["y"], rows["heading"]]), pose).T
         velocity = to_frame(rows["vx"], rows["vy"], state["cos"], state["sin"])
+        z = GROUND_Z_M + rows["height"] / 2
         cameras = {
             name: {
                 "data_path": f"{log.name}/{name}/{token}.jpg",
@@ -100,10 +105,14 @@ def frames_of(log):
                 "driving_command": np.eye(4, dtype=int)[log.commands[index]],
                 "traffic_lights": [(int(lane), bool(red)) for lane, red in log.lights[index]],
                 "cams": cameras,
+                "lidar_path": f"{log.name}/MergedPointCloud/{token}.pcd",
+                "can_bus": np.zeros(18),
+                **{key: np.eye(4) for key in ("ego2global", "lidar2ego", "lidar2global")},
                 "anns": {
-                    "gt_boxes": np.column_stack([x, y, 0 * x, rows["length"], rows["width"], rows["height"], heading]),
-                    "gt_names": np.array([Kind(kind).name.lower() for kind in rows["kind"]]),
+                    "gt_boxes": np.column_stack([x, y, z, rows["length"], rows["width"], rows["height"], heading]),
+                    "gt_names": KIND_NAMES[rows["kind"]],
                     "gt_velocity_3d": np.column_stack([*velocity, 0 * x]),
+                    "instance_tokens": [f"{index:06x}{track:010x}" for track in rows["track"].tolist()],
                     "track_tokens": track_ids,
                 },
             }
@@ -115,12 +124,16 @@ def frames_of(log):
 def devkit_classes():
     """Yields make("module.Class", **attributes), whose results pickle as that class."""
 
-    def make(path, **attributes):
+    @functools.cache
+    def class_at(path):
         module, name = path.rsplit(".", 1)
         parts = module.split(".")
         for end in range(len(parts)):
             sys.modules.setdefault(".".join(parts[: end + 1]), types.ModuleType(module))
-        instance = vars(sys.modules[module]).setdefault(name, type(name, (), {"__module__": module}))()
+        return vars(sys.modules[module]).setdefault(name, type(name, (), {"__module__": module}))
+
+    def make(path, **attributes):
+        instance = class_at(path)()
         vars(instance).update(attributes)
         return instance
 
@@ -128,38 +141,57 @@ def devkit_classes():
         yield make
 
 
-def synthetic_scene(log, last, token, north, make):
-    """The logged scene at frame `last`, with the ego and all that it sees at first moved north."""
+def synthetic_scene(log, last, token, north, make, later=None):
+    """The logged scene at frame `last`, with the ego and all that it sees at first moved north.
+
+    `later` are the DetectionsTracks of the next eight frames, by default one cone.
+    """
     frames = []
-    for index, frame in list(enumerate(frames_of(log)))[last - 3 : last + 1]:
+    for frame in frames_of(log, range(last - 3, last + 1)):
         status = {
-            "ego_pose": ego_poses(log.ego)[index] + ORIGIN + (0, north, 0),
+            "ego_pose": ego_poses(log.ego)[frame["frame_idx"]] + ORIGIN + (0, north, 0),
             "ego_velocity": np.float32(frame["ego_dynamic_state"][:2]),
             "ego_acceleration": np.float32(frame["ego_dynamic_state"][2:]),
             "driving_command": frame["driving_command"],
         }
         annotations = {key.removeprefix("gt_"): value for key, value in frame["anns"].items()}
         cameras = {name.lower(): camera for name, camera in frame["cams"].items()}
-        own = {"token": token + "<" * (last - index), "ego_status": status, "annotations": annotations}
+        own = {"token": token + "<" * (last - frame["frame_idx"]), "ego_status": status, "annotations": annotations}
         frames.append({key: frame[key] for key in ("timestamp", "roadblock_ids", "traffic_lights")} | own)
         frames[-1]["camera_dict"] = cameras
-    state = "nuplan.common.actor_state"
-    centre = make(f"{state}.state_representation.StateSE2", x=ORIGIN[0], y=ORIGIN[1] + 30, heading=0.0)
-    cone = make(
-        f"{state}.static_object.StaticObject",
-        _box=make(f"{state}.oriented_box.OrientedBox", _center=centre, _length=0.4, _width=0.4, _height=0.7),
-        _metadata=make(f"{state}.scene_object.SceneObjectMetadata", track_token="later-cone"),
-        _tracked_object_type=3,
-    )
-    objects = make(f"{state}.tracked_objects.TrackedObjects", tracked_objects=[cone])
-    later = make("nuplan.planning.simulation.observation.observation_type.DetectionsTracks", tracked_objects=objects)
+    cone = np.array([(0, 30, 0, 0, 0, 0.4, 0.4, 0.7, 0, Kind.TRAFFIC_CONE)], DETECTION)
     about = {"log_name": log.name, "map_name": log.map_name, "initial_token": token, "num_history_frames": 4}
     return {
         "scene_metadata": about | {"corresponding_original_initial_token": log.tokens[last - 8]},
         "frames": frames,
-        "extended_detections_tracks": [later] * 8,
+        "extended_detections_tracks": later or [detections_tracks(cone, ["later-cone"], make)] * 8,
         "extended_traffic_light_data": None,
     }
+
+
+def detections_tracks(rows, track_ids, make):
+    """nuPlan's record of one frame's DETECTION rows."""
+    state, things = "nuplan.common.actor_state", []
+    for row, track_id in zip(rows, track_ids):
+        place = {"x": row["x"] + ORIGIN[0], "y": row["y"] + ORIGIN[1], "heading": row["heading"]}
+        size = {f"_{name}": row[name] for name in ("length", "width", "height")}
+        box = make(
+            f"{state}.oriented_box.OrientedBox", _center=make(f"{state}.{_REPRESENTATION}.StateSE2", **place), **size
+        )
+        vector = np.array([row["vx"], row["vy"]])
+        velocity = make(f"{state}.{_REPRESENTATION}.StateVector2D", _x=vector[0], _y=vector[1], _array=vector)
+        is_agent = row["kind"] <= Kind.BICYCLE
+        things.append(
+            make(
+                f"{state}.agent.Agent" if is_agent else f"{state}.static_object.StaticObject",
+                _box=box,
+                _metadata=make(f"{state}.scene_object.SceneObjectMetadata", track_token=track_id),
+                _tracked_object_type=int(row["kind"]),
+                **{"_velocity" if is_agent else "velocity": velocity},
+            )
+        )
+    objects = make(f"{state}.tracked_objects.TrackedObjects", tracked_objects=things)
+    return make("nuplan.planning.simulation.observation.observation_type.DetectionsTracks", tracked_objects=objects)
 
 
 def write_submission(path, interval=0.5, **stages):
@@ -181,9 +213,11 @@ def write_map(path, road_map):
         in_degrees = shapely.transform(
             np.array(shapes, object), lambda points: np.column_stack(TO_DEGREES.transform(*(points + ORIGIN[:2]).T))
         )
-        values = [np.array(column, np.int64 if key == "fid" else np.float64) for key, column in columns.items()]
+        values = [np.array(column, np.float64) for column in columns.values()]
+        nulls = [np.isnan(column) for column in values]
+        values = [v if key.endswith("mps") else np.nan_to_num(v).astype(np.int64) for key, v in zip(columns, values)]
         options = {"layer": name, "driver": "GPKG", "geometry_type": "Unknown", "crs": "EPSG:4326"}
-        pyogrio.raw.write(path, shapely.to_wkb(in_degrees), values, list(columns), **options)
+        pyogrio.raw.write(path, shapely.to_wkb(in_degrees), values, list(columns), nulls, **options)
 
     def table(name, items, **columns):
         layer(name, [item.shape for item in items], **{key: list(map(get, items)) for key, get in columns.items()})
@@ -192,7 +226,13 @@ def write_map(path, road_map):
     blocks, links = ([block for block in road_map.blocks if block.is_connector == kind] for kind in (False, True))
     before = {road_map.lanes[after].id: lane.id for lane in lanes for after in lane.successors}
     lane_columns = {"fid": lambda item: item.id, "speed_limit_mps": lambda lane: lane.speed_limit}
-    table("lanes_polygons", lanes, lane_group_fid=lambda lane: road_map.blocks[lane.block].id, **lane_columns)
+    table(
+        "lanes_polygons",
+        lanes,
+        lane_group_fid=lambda lane: road_map.blocks[lane.block].id,
+        lane_fid=lambda lane: lane.id,
+        **lane_columns,
+    )
     table(
         "lane_connectors",
         connectors,
