@@ -55,7 +55,7 @@ def comparison_page(comparison: Comparison, worst: int, asked: Sequence[str], pr
         parts.category_column("outcome", "Outcome", outcomes.tolist()),
         parts.number_column("first", "First", "total", a.totals[in_a]),
         parts.number_column("second", "Second", "total", b.totals[in_b]),
-        parts.number_column("change", "Change", "change", change),
+        parts.number_column("change", "Change", "change", change) | {"width": "76px"},
         *(parts.number_column(name, name.upper(), "change", own) for name, own in zip(METRICS, changes.T)),
         *(parts.category_column(key, key.capitalize(), labels) for key, labels in by.items()),
         parts.category_column("log", "Log", table["log"].to_pylist(), is_shown=False),
@@ -66,7 +66,7 @@ def comparison_page(comparison: Comparison, worst: int, asked: Sequence[str], pr
     ]
     return Page(
         title=" → ".join(names),
-        labels=list(dict.fromkeys([*run_labels(first), *run_labels(second)])),
+        labels=_labels(run_labels(first), run_labels(second)),
         headline={"label": "EPDMS change", "text": figure(account["difference"], "+")}
         | {"note": " → ".join(map(percent, account["totals"]))},
         tiles=[
@@ -81,10 +81,16 @@ def comparison_page(comparison: Comparison, worst: int, asked: Sequence[str], pr
             *(_changes_by(key, labels, change) for key, labels in by.items()),
         ],
         table={"columns": columns, "sort": "change"},
-        details=list(zip(*details)),
+        details=list(zip(*reversed(details))),
         replays=replays,
         no_replay="This page holds no replay of this scene. To add one, give simharness compare this option:",
     )
+
+
+def _labels(first: list[str], second: list[str]) -> list[str]:
+    if len(first) != len(second):
+        return list(dict.fromkeys([*first, *second]))
+    return [one if one == other else f"{one} → {other}" for one, other in zip(first, second)]
 
 
 def _interval(account: Part) -> Part:
@@ -100,7 +106,7 @@ def _outcomes(outcomes: Array, change: Array) -> Part:
         if (own := outcomes == name).any()
         for mean in [change[own].mean()]
     ]
-    hint = "Fixed and broken are by NC, DAC, DDC, TLC, TTC and errors."
+    hint = "Fixed: it failed before, and passes now."
     return parts.bar_chart("Scenes that changed", hint, bars, "None did.") | {"signed": True}
 
 

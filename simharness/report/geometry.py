@@ -35,7 +35,7 @@ class Window:
         return self._whole(poses)[..., :2].reshape(*points.shape[:-2], -1).tolist()
 
     def lines(self, shapes: Sequence[shapely.Geometry] | Array) -> list[list[int]]:
-        """The parts inside the window. Outer rings run one way and holes the other, so that they fill as one path."""
+        """Lines are cut at the window. Outer rings run one way and holes the other, so that they fill as one path."""
         parts = shapely.simplify(shapely.get_parts(np.array(shapes, object)), _SIMPLIFIED_M, preserve_topology=False)
         is_area = shapely.get_dimensions(parts) == 2
         rings, owner = shapely.get_rings(parts[is_area], return_index=True)
@@ -44,7 +44,7 @@ class Window:
         lines = np.concatenate(
             [rings, shapely.get_parts(shapely.clip_by_rect(parts[~is_area], *self._low, *self._high))]
         )
-        flat = self.points(shapely.get_coordinates(lines).clip(self._low, self._high)) if len(lines) else []
+        flat = self.points(shapely.get_coordinates(lines)) if len(lines) else []
         ends = 2 * shapely.get_num_coordinates(lines).cumsum()
         return [flat[first:last] for first, last in zip([0, *ends], ends) if last - first > 2]
 

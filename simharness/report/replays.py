@@ -46,7 +46,7 @@ def player_content(side: Side, frames: int, before: Side | None = None) -> Part:
     """With `before`, that run's drive is laid over this one's."""
     explanation, replay = side.explanation, side.explanation.replay
     assert replay is not None
-    course, sides = replay.course, [side] if before is None else [before, side]
+    course, sides = replay.course, [side] if before is None else [side, before]
     driven = [one.explanation.replay for one in sides if one.explanation.replay]
     window = Window(replay.scene.pose, np.vstack([ego_poses(one.rollout) for one in driven]))
     drives = [_drive("tracked", side.label or "Tracked path", replay, window) | _marks(explanation, window)]

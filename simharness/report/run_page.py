@@ -53,16 +53,16 @@ def run_page(run: Run, worst: int, asked: Sequence[str], progress: Progress) -> 
         parts.category_column("log", "Log", [row["log"] for row in rows], is_shown=False),
     ]
     if run.groups:
-        columns.insert(1, parts.category_column("stage", "Stage", np.where(table["synthetic"], "Two", "One").tolist()))
+        columns.insert(
+            1, parts.category_column("stage", "Stage", np.where(table["synthetic"], "Stage two", "Stage one").tolist())
+        )
     has_failed = np.array(causes) != facets.NO_FAILURE
     return Page(
         title=run.name,
         labels=run_labels(run),
         headline={"label": "EPDMS", "text": percent(summary.get("epdms", totals[0]))}
         | {"note": f"{has_failed.sum():,} of {counted(len(rows), 'scene')} failed"},
-        tiles=[
-            parts.tile(name, defined_mean(own), _tile_note(summary, name, own)) for name, own in zip(METRICS, values.T)
-        ],
+        tiles=[_tile(summary, name, own) for name, own in zip(METRICS, values.T)],
         notes=list(summary_notes(summary)) if "scored" in summary else [],
         problems=problems,
         panels=[
@@ -114,10 +114,12 @@ def _worst_first(rows: list[Row], causes: list[str], lost: Array) -> list[int]:
     return [row for row in np.lexsort([turn, -lost]).tolist() if not rows[row]["failed"]]
 
 
-def _tile_note(summary: dict[str, Any], name: str, values: Array) -> str:
+def _tile(summary: dict[str, Any], name: str, values: Array) -> Part:
     if "groups" in summary:
-        return " · ".join(percent(summary[stage][name], 1) for stage in ("stage_one", "stage_two")) + " by stage"
-    return f"lost in {(values < 1).sum():,}" if np.isfinite(values).any() else "undefined"
+        one, two = (summary[stage][name] for stage in ("stage_one", "stage_two"))
+        return parts.tile(name, two, f"stage one {percent(one, 1)}") | {"label": f"{name.upper()}, stage two"}
+    note = f"lost in {(values < 1).sum():,}" if np.isfinite(values).any() else "undefined"
+    return parts.tile(name, defined_mean(values), note)
 
 
 def _lost_points(cost: Array, influence: Array, is_error: Array) -> Part:

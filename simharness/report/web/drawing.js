@@ -13,6 +13,8 @@ const PLACELESS = ["EP", "EC"];
 
 function drawMap(pen, map, isShown = () => true) {
   const metres = (length) => length * pen.scale;
+  pen.context.save();
+  pen.context.clip(traced(new Path2D(), map.window[0], 2)); // the page holds only part of what lies beyond
   pen.layer(map.window, { colour: "ground", fill: true });
   pen.layer(map.walkways, { colour: "walkway", fill: true });
   pen.layer(map.paved, { colour: "paved", fill: true });
@@ -27,6 +29,7 @@ function drawMap(pen, map, isShown = () => true) {
   pen.layer(map.solid_lines, { colour: "paint", width: metres(0.12) });
   pen.layer(map.dashed_lines, { colour: "paint", width: metres(0.12), dash: [3, 4.5].map(metres), cap: "butt" });
   if (isShown("centerline")) pen.layer(map.centerline, { colour: "centerline", width: 1.2 });
+  pen.context.restore();
 }
 
 function drawLights(pen, lights, step) {

@@ -47,7 +47,7 @@ function driveView(replay, signal) {
   const withRole = (role) => playable.find((drive) => drive.role === role) ?? playable[0];
   const actions = {
     seek(time, side) {
-      setFocus(withRole(side < replay.findings.length - 1 ? "before" : "tracked"));
+      setFocus(withRole(side > 0 ? "before" : "tracked"));
       player.timeline.seek(time / STEP_S);
     },
     showAlternative() {

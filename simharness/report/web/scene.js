@@ -11,7 +11,7 @@ async function sceneView(row, time, table, signal) {
 
 function withoutReplay(row, details) {
   const option = html("code", {}, `--scene ${shellWord(tokens[row])}`);
-  const advice = page.no_replay && !details.at(-1)?.error && html("p", { class: "hint" }, page.no_replay, " ", option);
+  const advice = page.no_replay && !details[0].error && html("p", { class: "hint" }, page.no_replay, " ", option);
   return [html("section", { class: "panel findings" }, findingsList(details), advice)];
 }
 
@@ -36,10 +36,7 @@ function sceneHeading(row, table, player, signal) {
   const [worded, numbered] = [true, false].map((isText) =>
     columns.slice(1).filter(({ kind }) => ["text", "category"].includes(kind) === isText),
   );
-  const labels = worded.filter((column) => valueOf(column, row) !== "None").map((column) => {
-    const text = `${column.key === "stage" ? "Stage " : ""}${valueOf(column, row)}`;
-    return html("li", { title: column.label }, text);
-  });
+  const labels = worded.filter((column) => valueOf(column, row) !== "None").map((column) => html("li", { title: column.label }, valueOf(column, row)));
   const scores = numbered.map((column) =>
     html("div", { title: column.title }, html("small", {}, column.label), html("span", { class: column.kind }, cell(column, row))),
   );

@@ -3,11 +3,11 @@
 const ROW_PX = 34;
 const SPARE_ROWS = 6;
 const COLUMN_WIDTHS = {
-  text: "minmax(190px, 1.5fr)",
+  text: "minmax(170px, 1.3fr)",
   category: "minmax(96px, 1fr)",
-  total: "104px",
+  total: "96px",
   score: "46px",
-  change: "56px",
+  change: "54px",
   number: "92px",
 };
 
@@ -40,7 +40,7 @@ class SceneTable {
       return html("button", { ...properties, onclick: () => this.sortBy(column) }, column.label);
     });
     this.body = html("div", { class: "rows", role: "rowgroup" });
-    const widths = this.shown.map((column) => COLUMN_WIDTHS[column.kind]).join(" ");
+    const widths = this.shown.map((column) => column.width ?? COLUMN_WIDTHS[column.kind]).join(" ");
     this.scroller = html(
       "div",
       { class: "table", role: "table", style: { "--columns": widths }, onscroll: () => this.draw() },
