@@ -16,12 +16,13 @@ from numpy.lib import recfunctions
 from simharness.scenarios.errors import DataError, expecting
 from simharness.scenarios.files import replacing
 from simharness.scenarios.kernels import Array, frozen
-from simharness.scenarios.rig import Camera
+from simharness.scenarios.rig import Camera, Relief
 from simharness.scenarios.road_map import Block, Lane, RoadMap, Scenery
 from simharness.scenarios.scene import Detections, Log, Shot
 from simharness.scenarios.tracks import DETECTION, Kind
 from simharness.scenarios.vehicle import ego_states, ego_values
 
+_LOG_ARRAYS = ("ego", "detections", *Relief._fields)
 _READ_ERRORS = (OSError, EOFError, KeyError, MemoryError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error)
 LARGEST_BYTES = 2**30  # of one archive's arrays, unpacked
 
@@ -65,19 +66,22 @@ def pack_logs(logs: Sequence[Log]) -> Packed:
             }
         )
         arrays[f"ego_{index}"], arrays[f"detections_{index}"] = ego_values(log.ego), rows
+        if log.read_relief:
+            arrays |= {f"{name}_{index}": values for name, values in log.read_relief()._asdict().items()}
     return about, arrays
 
 
 def unpack_logs(path: Path, about: Any, arrays: Mapping[str, Array], open_map: Callable[[str], RoadMap]) -> list[Log]:
     with expecting(path, "a file of saved scenes"):
         return [
-            _log(path, log, arrays[f"ego_{index}"], arrays[f"detections_{index}"], open_map)
+            _log(path, log, {k: arrays[f"{k}_{index}"] for k in _LOG_ARRAYS if f"{k}_{index}" in arrays}, open_map)
             for index, log in enumerate(about)
         ]
 
 
-def _log(path: Path, about: Any, ego: Array, rows: Array, open_map: Callable[[str], RoadMap]) -> Log:
-    rows, starts = recfunctions.require_fields(rows, DETECTION), np.array(about["frame_starts"], np.int64)
+def _log(path: Path, about: Any, arrays: Mapping[str, Array], open_map: Callable[[str], RoadMap]) -> Log:
+    ego, rows = arrays["ego"], recfunctions.require_fields(arrays["detections"], DETECTION)
+    starts = np.array(about["frame_starts"], np.int64)
     # Kernels do not check their indices.
     in_range = np.isin(rows["track"], range(len(about["track_ids"]))) & np.isin(rows["kind"], list(Kind))
     if not (in_range.all() and (np.diff([0, *starts, len(rows)]) >= 0).all()):
@@ -87,6 +91,9 @@ def _log(path: Path, about: Any, ego: Array, rows: Array, open_map: Callable[[st
         raise ValueError("its frames are incomplete")
     if not all(np.isfinite(values).all() for values in (ego, rows["x"], rows["y"], rows["heading"])):
         raise ValueError("a pose is not finite")
+    relief = Relief(*(arrays[name].astype(np.float64) for name in Relief._fields)) if "heights" in arrays else None
+    if relief and [values.shape for values in relief] != [(frames,), (frames, 4), rows.shape]:
+        raise ValueError("its heights do not fit its frames and detections")
     detections = Detections(frozen(rows), frozen(starts), about["track_ids"])
     shots = {name: Shot(Camera(*map(tuple, camera))) for name, camera in about["cameras"].items()}
     return Log(
@@ -104,6 +111,7 @@ def _log(path: Path, about: Any, ego: Array, rows: Array, open_map: Callable[[st
         read_detections=lambda: detections,
         shots=lambda frame: shots,
         synthetic=about["synthetic"],
+        read_relief=(lambda: relief) if relief else None,
     )
 
 

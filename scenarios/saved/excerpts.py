@@ -7,6 +7,7 @@ import numpy as np
 import shapely
 
 from simharness.scenarios.kernels import Array, frozen
+from simharness.scenarios.rig import Relief
 from simharness.scenarios.road_map import RoadMap, Scenery
 from simharness.scenarios.scene import Detections, Log, Scene
 
@@ -27,7 +28,12 @@ def excerpt(scene: Scene, first: int, future_frames: int = PDMS_FRAMES) -> Log:
         lights=log.lights[kept],
         shots=lambda frame: log.shots(scene.frame),
     )
-    return with_traffic(shorter, [detected(log, frame) for frame in range(kept.start, kept.stop)])
+    shorter = with_traffic(shorter, [detected(log, frame) for frame in range(kept.start, kept.stop)])
+    if log.read_relief is None:
+        return shorter
+    (heights, quaternions, boxes), starts = log.read_relief(), log.detections.frame_starts
+    relief = Relief(heights[kept], quaternions[kept], boxes[starts[kept.start] : starts[kept.stop]])
+    return replace(shorter, read_relief=lambda: relief)
 
 
 def detected(log: Log, frame: int) -> Array:
@@ -41,7 +47,7 @@ def with_traffic(log: Log, frames: Sequence[Array], more_ids: Sequence[str] = ()
     used = set(rows["track"].tolist())
     ids = [name * (track in used) for track, name in enumerate([*log.detections.track_ids, *more_ids])]
     detections = Detections(frozen(rows), frozen(np.cumsum([0, *map(len, frames)])), ids)
-    return replace(log, traffic_frames=len(frames), read_detections=lambda: detections)
+    return replace(log, traffic_frames=len(frames), read_detections=lambda: detections, read_relief=None, clip=None)
 
 
 def map_patch(road_map: RoadMap, window: shapely.Geometry, more_blocks: Iterable[int]) -> RoadMap:

@@ -10,8 +10,7 @@ from simharness.episode import Episode
 from simharness.scenarios.kernels import Array
 from simharness.scenarios.scene import Scene
 from simharness.scores import Scores
-from simharness.scoring import _drive as drive
-from simharness.scoring import score_episode
+from simharness.scoring import drive, score_episode
 
 
 @dataclass(frozen=True, eq=False)

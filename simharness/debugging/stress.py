@@ -28,7 +28,7 @@ from simharness.scenarios.clock import STEP_S
 from simharness.scenarios.errors import SettingError
 from simharness.scenarios.opening import open_scenes
 from simharness.scenarios.scene import Scene
-from simharness.scoring import _drive as drive
+from simharness.scoring import drive
 
 OUTCOMES = {
     "passed": "passed",
