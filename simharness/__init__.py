@@ -8,7 +8,12 @@ import gymnasium
 if TYPE_CHECKING:
     from simharness.agents.policy import NO_SENSORS, Policy, Sensors, View
     from simharness.agents.world import World
+    from simharness.cameras.moment import Moment
+    from simharness.cameras.renderer import Picture, Renderer
+    from simharness.continuation.run import evaluate_continuations
     from simharness.continuation.scores import ContinuationScores, score_continuation
+    from simharness.continuation.task import observe_history
+    from simharness.debugging.run import open_run
     from simharness.runs.evaluation import evaluate
     from simharness.scenarios.errors import SimharnessError
     from simharness.scenarios.opening import open_scenes
@@ -20,7 +25,10 @@ __version__ = "0.1.0"
 __all__ = [
     "NO_SENSORS",
     "ContinuationScores",
+    "Moment",
+    "Picture",
     "Policy",
+    "Renderer",
     "Scene",
     "Scores",
     "Sensors",
@@ -28,6 +36,9 @@ __all__ = [
     "View",
     "World",
     "evaluate",
+    "evaluate_continuations",
+    "observe_history",
+    "open_run",
     "open_scenes",
     "score",
     "score_continuation",
@@ -37,6 +48,11 @@ __all__ = [
 _HOMES = {
     **dict.fromkeys(("NO_SENSORS", "Policy", "Sensors", "View"), "agents.policy"),
     "World": "agents.world",
+    "Moment": "cameras.moment",
+    **dict.fromkeys(("Picture", "Renderer"), "cameras.renderer"),
+    "evaluate_continuations": "continuation.run",
+    "observe_history": "continuation.task",
+    "open_run": "debugging.run",
     **dict.fromkeys(("ContinuationScores", "score_continuation"), "continuation.scores"),
     "Scene": "scenarios.scene",
     "Scores": "scores",

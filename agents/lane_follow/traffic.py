@@ -8,6 +8,7 @@ import numpy as np
 from simharness.agents.lane_follow.fleet import draw_intentions, first_movers, step_fleet
 from simharness.agents.lane_follow.network import Network, network_of
 from simharness.agents.lane_follow.styles import AGENT, set_motion
+from simharness.agents.traffic.model import copies_of
 from simharness.agents.traffic.replay import LogTraffic
 from simharness.scenarios.geometry import norm
 from simharness.scenarios.kernels import Array, Record, kernel, rule
@@ -25,7 +26,7 @@ class LaneFollowTraffic:
     def __init__(self, scene: Scene, logged: Tracks) -> None:
         objects, states = LogTraffic(scene, logged).tracks
         kept = (objects["kind"] != Kind.VEHICLE) | (objects["first_step"] == 0)
-        self.scene, self.objects, self.states = scene, objects[kept], states[:, kept]
+        self.scene, self.objects, self.states = scene, objects[kept], states.compress(kept, axis=1)
         agents, first = np.zeros(len(self.objects) + 1, AGENT), self.states[0, :, 0]
         others = agents[:-1]  # the ego is last
         for field in "x", "y", "heading":
@@ -46,7 +47,7 @@ class LaneFollowTraffic:
 class _Worlds:
     def __init__(self, traffic: LaneFollowTraffic, worlds: int) -> None:
         self._traffic, self._movers = traffic, first_movers(traffic.intentions.agents, worlds)
-        self.tracks = Tracks(traffic.objects, traffic.states.repeat(worlds, axis=0))
+        self.tracks = Tracks(traffic.objects, copies_of(traffic.states[0], worlds))
         # A vehicle's logged future is no longer its own.
         self.tracks.states["valid"][:, traffic.intentions.agents["is_driven"][:-1], 1:] = False
 

@@ -8,6 +8,7 @@ import numpy as np
 from simharness.scenarios.kernels import Array, inline_rule, kernel
 
 _VARINT, _FIXED64, _DELIMITED, _FIXED32, _BROKEN = 0, 1, 2, 5, -1
+_NO_FIELD = 0
 _WIRE_TYPES = {"i8": _VARINT, "f8": _FIXED64, "f4": _FIXED32}
 
 
@@ -24,9 +25,8 @@ class Messages(NamedTuple):
 
     def children(self, field: int) -> "Messages":
         """The messages or strings that these hold under a field number, in order."""
-        count = _find(self.buffer, self.spans, field, np.empty((0, 2), np.int64), np.empty(0, np.int64))
-        found = Messages(self.buffer, np.empty((count, 2), np.int64), np.empty(count, np.int64))
-        _find(self.buffer, self.spans, field, found.spans, found.parents)
+        found = Messages(self.buffer, *_room(_find(self.buffer, self.spans, field, _DELIMITED, *_room(0))))
+        _find(self.buffer, self.spans, field, _DELIMITED, found.spans, found.parents)
         return found
 
     def numbers(self, types: Mapping[int, str]) -> list[Array]:
@@ -37,8 +37,16 @@ class Messages(NamedTuple):
         _read_numbers(self.buffer, self.spans, wire_types, bits)
         return [bits[field].astype(f"i{name[1]}", copy=False).view(name) for field, name in types.items()]
 
+    def are_intact(self) -> bool:
+        """Whether each message ends where a field does."""
+        return not _find(self.buffer, self.spans, _NO_FIELD, _BROKEN, *_room(0))
+
     def content(self, index: int) -> bytes:
         return self.buffer[slice(*self.spans[index])].tobytes()
+
+
+def _room(count: int) -> tuple[Array, Array]:
+    return np.empty((count, 2), np.int64), np.empty(count, np.int64)
 
 
 @inline_rule
@@ -65,17 +73,17 @@ def _field(buffer: Array, at: int, end: int) -> tuple[int, int, int, int]:
         stop = start + length if 0 <= length <= end else stop
     elif wire_type in (_FIXED64, _FIXED32):
         stop = start + (8 if wire_type == _FIXED64 else 4)
-    return (key >> 3, wire_type, start, stop) if stop <= end and key > 0 else (0, _BROKEN, end, end)
+    return (key >> 3, wire_type, start, stop) if stop <= end and key > 0 else (_NO_FIELD, _BROKEN, end, end)
 
 
 @kernel
-def _find(buffer: Array, spans: Array, wanted: int, found: Array, parents: Array) -> int:
+def _find(buffer: Array, spans: Array, wanted: int, wanted_type: int, found: Array, parents: Array) -> int:
     count = 0
     for parent in range(len(spans)):
         at, end = spans[parent, 0], spans[parent, 1]
         while at < end:
             number, wire_type, start, at = _field(buffer, at, end)
-            if number == wanted and wire_type == _DELIMITED:
+            if number == wanted and wire_type == wanted_type:
                 if count < len(found):
                     found[count, 0], found[count, 1], parents[count] = start, at, parent
                 count += 1

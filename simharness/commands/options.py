@@ -22,18 +22,22 @@ PolicyArguments = Annotated[list[str] | None, typer.Option(help="NAME=VALUE for 
 PolicyPython = Annotated[str | None, typer.Option(help="Run the policy in this interpreter, which needs only NumPy.")]
 PolicyTimeout = Annotated[float | None, typer.Option(help="Seconds for each answer there. Default: 120.")]
 Device = Annotated[str | None, typer.Option(help="Where a NAVSIM agent runs, such as cuda:0.")]
+RunOut = Annotated[Path, typer.Option(help="The run folder. The same command resumes an unfinished run.")]
+Limit = Annotated[int | None, typer.Option(min=1, help="Run only the first scenes, as a subset.")]
+SkipMissing = Annotated[bool, typer.Option("--skip-missing", help="Run what there is, as a partial run.")]
+Ray = Annotated[str | None, typer.Option(help="The address of a Ray cluster to run on.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, with scores as fractions.")]
 
 
-def policy_arguments(items: list[str]) -> dict[str, Any]:
+def policy_arguments(items: list[str] | None, flag: str = "--policy-arg") -> dict[str, Any]:
     """A value is JSON if it parses as such, and text otherwise."""
     import json
 
     arguments = {}
-    for item in items:
+    for item in items or ():
         name, equals, text = item.partition("=")
         if not (equals and name.replace(".", "_").isidentifier()):
-            raise SettingError(f"--policy-arg needs NAME=VALUE, not {item!r}.")
+            raise SettingError(f"{flag} needs NAME=VALUE, not {item!r}.")
         try:
             arguments[name] = json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
         except ValueError:

@@ -84,3 +84,8 @@ class Task:
                 name: part.copy() if hasattr(part, "copy") else [] for name, part in clip.streets._asdict().items()
             },
         }
+
+
+def observe_history(scene: Scene, protocol: str | None = None, samples: int = 32, seed: int = 0) -> dict[str, Any]:
+    """What a continuation model is given for a scene. Its `object_ids` are the agents to continue."""
+    return Task.of(scene, protocol).observation(samples, seed)

@@ -1,0 +1,51 @@
+"""Before a run of continuations: which scenes it takes, and the saved rollouts of each."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from simharness.continuation.options import ContinuationOptions
+from simharness.continuation.saved import Saved, find_saved
+from simharness.continuation.work import Item
+from simharness.runs.selection import Selection
+from simharness.runs.survey import Survey
+from simharness.scenarios.clock import PLAN_STEPS
+from simharness.scenarios.errors import DataError
+
+
+def choose(options: ContinuationOptions, found: Survey, scratch: Path) -> tuple[Selection, list[Item]]:
+    """Scenes without a logged future are left out, unless none has one, as in a test split."""
+    paths = options.rollout_paths
+    members = [_matched(found, path, find_saved(path, scratch / str(number))) for number, path in enumerate(paths)]
+    selection = Selection(found.scenes, ())
+    if members and options.split is None:  # then the rollouts say which scenes are meant
+        for path, member in zip(paths, members):
+            found.report(f"Scenarios of {path} that are not in the data", [t for t in member if t not in found.scenes])
+        selection.keep(lambda scene: any(scene.entry.token in member for member in members), "without rollouts")
+    if any(scene.entry.future_steps >= PLAN_STEPS and not scene.entry.synthetic for scene in selection.scenes.values()):
+        selection.keep(
+            lambda scene: scene.entry.future_steps >= PLAN_STEPS and not scene.entry.synthetic, "no logged future"
+        )
+    if options.limit:
+        selection.keep_first(options.limit)
+    for path, member in zip(paths, members):
+        found.report(f"Scenarios missing from {path}", [token for token in selection.scenes if token not in member])
+    items = _items(selection, members)
+    if found.problems and not (options.skip_missing and items):
+        raise DataError(
+            f"{found.describe()}\nNothing was run. With --skip-missing the rest is run, and marked as incomplete."
+        )
+    return selection, items
+
+
+def _matched(found: Survey, path: Path, member: dict[str, Saved]) -> dict[str, Saved]:
+    """One npz file for one scene need not be named after it: its ids must fit anyway."""
+    is_lone = len(found.scenes) == 1 and path.suffix == ".npz" and path.is_file()
+    return dict(zip(found.scenes, member.values())) if is_lone else member
+
+
+def _items(selection: Selection, members: Sequence[Mapping[str, Saved]]) -> list[Item]:
+    return [
+        Item(scene, [member[token] for member in members])
+        for token, scene in selection.scenes.items()
+        if all(token in member for member in members)
+    ]
