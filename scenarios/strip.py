@@ -57,10 +57,11 @@ def panel_lens(camera: Camera, panel: Panel) -> Lens:
 @inline_rule
 def to_pixel(lens: Lens, right: Number, down: Number) -> tuple[Number, Number]:
     """Column and row of a ray's slopes. It holds only for rays near the picture."""
-    squared = right * right + down * down
-    radial = 1 + squared * (lens.k1 + squared * (lens.k2 + squared * lens.k3))
-    x = right * radial + 2 * lens.p1 * right * down + lens.p2 * (squared + 2 * right * right)
-    y = down * radial + 2 * lens.p2 * right * down + lens.p1 * (squared + 2 * down * down)
+    # Without literals, so that single precision stays single.
+    squared, mixed = right * right + down * down, (right + right) * down
+    bulge = squared * (lens.k1 + squared * (lens.k2 + squared * lens.k3))
+    x = right + right * bulge + lens.p1 * mixed + lens.p2 * (squared + (right + right) * right)
+    y = down + down * bulge + lens.p2 * mixed + lens.p1 * (squared + (down + down) * down)
     return lens.fx * x + lens.cx, lens.fy * y + lens.cy
 
 

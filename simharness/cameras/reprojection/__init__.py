@@ -1,0 +1,1 @@
+"""`reprojected` cameras: recorded photographs, warped to the simulated pose and traffic."""

@@ -1,0 +1,206 @@
+"""Recovers the scenery's depth in a photograph, by a sweep over ranges and semi-global matching.
+
+Each ray ends on the ground or on an upright wall before it. So a facade, and the road below it, share one label.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from simharness.cameras.reprojection.optics import (
+    FARTHEST_M,
+    crossing,
+    eye_of,
+    ground_nearness,
+    passes_by,
+    place_of,
+    ray_at,
+    rays_of,
+    seen_from,
+    turned,
+)
+from simharness.cameras.windows import Window
+from simharness.scenarios.geometry import clamp
+from simharness.scenarios.kernels import Array, Record, inline_rule, kernel, rule
+from simharness.scenarios.rig import IMAGE_HEIGHT, IMAGE_WIDTH
+from simharness.scenarios.strip import Lens, to_pixel
+
+# `nearness` is the inverse range of what stands on the ground, or 0 for the ground itself. Behind a box it is a guess.
+CELL = np.dtype([("nearness", "f4"), ("is_seen", "?")], align=True)
+CELL_PX = 16
+_FEATURE_PX = 4
+FIRST_CELL_PX = (_FEATURE_PX - 1) / 2
+_SHAPE = -(-IMAGE_HEIGHT // CELL_PX), IMAGE_WIDTH // CELL_PX
+_LABELS = 64
+_NEAREST_M = 3.0
+_UNKNOWN_M = 30.0  # the range of everything above the ground, where the log never moves
+_SHARES = np.linspace(0, 1, _LABELS)
+_NEARNESS = (1 / FARTHEST_M + (_SHARES + _SHARES**2) / 2 / _NEAREST_M).astype(np.float32)
+# Costs, in the features' units.
+_MISMATCH, _UNSEEN, _ABOVE_GROUND = 60, 28, 4
+_SLANT, _LEAP, _EDGE_LEAP = 12, 160, 60
+_EDGE = 24
+
+
+class Partner(NamedTuple):
+    """A photograph from another place."""
+
+    features: Array
+    eye: Record
+    move: Array  # to its vehicle's frame
+
+
+def features_of(pixels: Array) -> Array:
+    """uint32 [row, column] of four bytes: brightness, warmth, and the change of brightness along and across rows."""
+    size = IMAGE_WIDTH // _FEATURE_PX, IMAGE_HEIGHT // _FEATURE_PX
+    small = cv2.resize(pixels[..., None].view(np.uint8), size, interpolation=cv2.INTER_AREA)
+    small = cv2.GaussianBlur(cv2.resize(small, (size[0] // 2, size[1] // 2), interpolation=cv2.INTER_AREA), (3, 3), 0)
+    grey = cv2.cvtColor(small, cv2.COLOR_RGBA2GRAY)
+    changes = [cv2.Sobel(grey, cv2.CV_8U, across, 1 - across, scale=0.5, delta=128) for across in (1, 0)]
+    warmth = cv2.addWeighted(cv2.extractChannel(small, 0), 1, cv2.extractChannel(small, 2), -1, 128)
+    features = cv2.merge([grey // 2 + 1, warmth, *changes])  # never 0, which marks what is out of view
+    features = cv2.resize(features, size).view(np.uint32)[..., 0]
+    return np.pad(features, ((0, 1), (0, 0)))
+
+
+def recover_structure(
+    features: Array, window: Window, ground_z: float, boxes: Array, partners: Sequence[Partner]
+) -> Array:
+    eye, rays = eye_of(window), rays_of(window, CELL_PX, _SHAPE, FIRST_CELL_PX)
+    own = features[: -1 : CELL_PX // _FEATURE_PX, :: CELL_PX // _FEATURE_PX].copy()
+    cells, ground = np.empty(_SHAPE, CELL), np.empty(_SHAPE, np.float32)
+    costs = np.empty((*_SHAPE, _LABELS), np.int16)
+    _start(eye, rays, ground_z, boxes, cells, ground, costs)
+    walls = np.full(_SHAPE, 1 / _UNKNOWN_M, np.float32)
+    if partners:
+        for partner in partners:
+            _sweep(eye, rays, own, cells, ground, *partner, _NEARNESS, np.empty((2, _LABELS), np.uint32), costs)
+        totals = np.zeros_like(costs)
+        _aggregate(costs, own, np.empty((2, _SHAPE[1], _LABELS + 2), np.int16), totals)
+        _choose(totals, walls)
+        walls = cv2.medianBlur(walls, 3)
+    cells["nearness"] = np.where(walls > ground, walls, 0.0)
+    cells["nearness"][(walls <= ground) & (ground <= 1 / FARTHEST_M)] = 1 / FARTHEST_M
+    return cells
+
+
+@kernel
+def _start(eye: Record, rays: Array, ground_z: float, boxes: Array, cells: Array, ground: Array, costs: Array) -> None:
+    for row in range(costs.shape[0]):
+        for column in range(costs.shape[1]):
+            ray, is_seen = ray_at(rays, row, column), True
+            for box in boxes:
+                if not passes_by(box, place_of(eye), ray, 0.2) and crossing(box, place_of(eye), ray, 0.2)[1]:
+                    is_seen = False
+                    break
+            cells[row, column].is_seen, ground[row, column] = is_seen, ground_nearness(eye, ray, ground_z)
+            level, bias = ground[row, column], _ABOVE_GROUND if is_seen else 1
+            for label in range(_LABELS):
+                costs[row, column, label] = bias if _NEARNESS[label] > level else 0
+
+
+@kernel
+def _sweep(
+    eye: Record,
+    rays: Array,
+    own: Array,
+    cells: Array,
+    ground: Array,
+    features: Array,
+    other: Record,
+    move: Array,
+    nearness: Array,
+    room: Array,
+    costs: Array,
+) -> None:
+    """Adds how unlike each cell looks in the other photograph, at each label. Single precision doubles the speed."""
+    f, scale = np.float32, 1 / _FEATURE_PX
+    cx, cy = f((other.cx + 0.5) * scale), f((other.cy + 0.5) * scale)
+    fx, fy = f(other.fx * scale), f(other.fy * scale)
+    lens = Lens(fx, fy, cx, cy, f(other.k1), f(other.k2), f(other.p1), f(other.p2), f(other.k3))
+    widest = f(max(-other.least_right, other.most_right) ** 2 + max(-other.least_down, other.most_down) ** 2)
+    shift = turned(other.axes, seen_from(other, move, place_of(eye)))
+    shift_x, shift_y, shift_z = f(shift[0]), f(shift[1]), f(shift[2])
+    height, width = features.shape[0] - 1, features.shape[1]
+    places, found, flat = room[0], room[1], features.reshape(-1)
+    for row in range(costs.shape[0]):
+        for column in range(costs.shape[1]):
+            if not cells[row, column].is_seen:
+                continue
+            ray, level = turned(other.axes, turned(move, ray_at(rays, row, column))), ground[row, column]
+            x, y, z = f(ray[0]), f(ray[1]), f(ray[2])
+            for label in range(len(places)):
+                near = max(nearness[label], level)
+                inverse = f(1.0) / (z + near * shift_z)
+                right, down = (x + near * shift_x) * inverse, (y + near * shift_y) * inverse
+                u, v = to_pixel(lens, right, down)
+                is_inside = (inverse > 0) & (right * right + down * down < widest)
+                is_inside &= (u >= f(0)) & (u < f(width)) & (v >= f(0)) & (v < f(height))
+                places[label] = np.int32(v) * np.int32(width) + np.int32(u) if is_inside else height * width
+            for label in range(len(places)):
+                found[label] = flat[places[label]]
+            wanted, added = own[row, column], costs[row, column]
+            for label in range(len(places)):
+                added[label] += _unlikeness(wanted, found[label]) if found[label] else _UNSEEN
+
+
+@inline_rule
+def _unlikeness(a: int, b: int) -> int:
+    total = _byte_apart(a, b, 0) + _byte_apart(a, b, 8) + _byte_apart(a, b, 16) + _byte_apart(a, b, 24)
+    return min(np.int32(total), np.int32(_MISMATCH))
+
+
+@inline_rule
+def _byte_apart(a: int, b: int, shift: int) -> int:
+    return abs(np.int32(np.int32((a >> shift) & 255) - np.int32((b >> shift) & 255)))
+
+
+@kernel
+def _aggregate(costs: Array, own: Array, paths: Array, totals: Array) -> None:
+    """Along rows and columns, both ways. A path's costs have one label of padding at each end."""
+    rows, columns, _ = costs.shape
+    for way in range(4):
+        paths[:] = 0
+        paths[:, :, 0] = paths[:, :, -1] = 2**13
+        step, is_upright = 1 - 2 * (way % 2), way >= 2
+        for count_down in range(rows):
+            row = count_down if step > 0 else rows - 1 - count_down
+            for count_across in range(columns):
+                column = count_across if step > 0 else columns - 1 - count_across
+                turn, lane = (count_down % 2, column) if is_upright else (count_across % 2, 0)
+                last_row = clamp(row - step, 0, rows - 1) if is_upright else row
+                last_column = column if is_upright else clamp(column - step, 0, columns - 1)
+                is_edge = _unlikeness(own[row, column], own[last_row, last_column]) > _EDGE
+                leap = 0 if not (is_upright or count_across) else _EDGE_LEAP if is_edge else _LEAP
+                _extend(paths[turn, lane], costs[row, column], leap, paths[1 - turn, lane], totals[row, column])
+
+
+@rule
+def _extend(before: Array, costs: Array, leap: int, after: Array, totals: Array) -> None:
+    short = np.int16
+    least = before[1]
+    for label in range(_LABELS):
+        least = min(least, before[label + 1])
+    ceiling = short(least + leap)
+    for label in range(_LABELS):
+        slanted = short(min(before[label], before[label + 2]) + _SLANT)
+        after[label + 1] = costs[label] + min(before[label + 1], slanted, ceiling) - least
+    for label in range(_LABELS):
+        totals[label] += after[label + 1]
+
+
+@kernel
+def _choose(totals: Array, walls: Array) -> None:
+    """The best label, refined by a parabola through its neighbours."""
+    for row in range(totals.shape[0]):
+        for column in range(totals.shape[1]):
+            own, ranked = totals[row, column], np.int32(2**30)
+            for label in range(_LABELS):
+                ranked = min(ranked, np.int32(own[label] * _LABELS + label))
+            best = ranked % _LABELS
+            walls[row, column] = _NEARNESS[best]
+            if 0 < best < _LABELS - 1:
+                before, after = own[best - 1] - own[best], own[best + 1] - own[best]
+                walls[row, column] += (before - after) / (before + after) * (_NEARNESS[best + 1] - _NEARNESS[best - 1]) / 4
