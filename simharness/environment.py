@@ -29,7 +29,7 @@ class DriveEnv(gymnasium.Env[Any, Array]):
 
     Args:
         data, split, maps: As for `open_scenes`. By default the demo scenes.
-        traffic: "idm" or "log".
+        traffic: "reactive", "idm", "lane-follow" or "log".
         cameras: "reprojected", "rendered", "none", with one decision "recorded", or a renderer or its name.
             By default the data set's images, reprojected in a closed loop. Generated scenes are rendered.
         horizon: The episode's length in seconds.

@@ -134,7 +134,11 @@ def _block_colour(block: Record, axis: int, x: float, y: float, z: float, blur: 
         dark = 0.75 * _bands(u, 1.9 + block.length / 15, 1.1, blur) * _bands(v - 1.9, 3.0, 1.4, blur)
     elif block.style == VEHICLE and axis < 2:
         dark = 0.8 * _bands(u - 0.75 * axis, 1.5 + 3 * (1 - axis), 1.3, blur) * _bands(v - 1.2, 9.0, 0.45, blur)
-        dark += 0.9 * _bands(u - 1.4 + 0.7 * (1 - axis), 1.4 + 1.4 * axis, 0.3 + 0.4 * axis, blur) * _bands(v, 9.0, 1.0, blur)
+        dark += (
+            0.9
+            * _bands(u - 1.4 + 0.7 * (1 - axis), 1.4 + 1.4 * axis, 0.3 + 0.4 * axis, blur)
+            * _bands(v, 9.0, 1.0, blur)
+        )
     own = block.colour[0] * light, block.colour[1] * light, block.colour[2] * light
     return _mixed(own, (20.0, 26.0, 38.0), dark)
 
@@ -142,10 +146,14 @@ def _block_colour(block: Record, axis: int, x: float, y: float, z: float, blur: 
 @rule
 def _ground_colour(x: float, y: float, blur: float, lengthwise_blur: float, noise: Array) -> _Colour:
     pavement = 1 - 0.3 * _bands(x, 1.5, 0.08, lengthwise_blur)
-    colour = _mixed((92.0, 122.0, 70.0), (170 * pavement, 165 * pavement, 155 * pavement), _within(y, 2 * LANE_M + 2.5, blur))
+    colour = _mixed(
+        (92.0, 122.0, 70.0), (170 * pavement, 165 * pavement, 155 * pavement), _within(y, 2 * LANE_M + 2.5, blur)
+    )
     colour = _mixed(colour, (88.0, 88.0, 92.0), _within(y, 2 * LANE_M, blur))
     dashes = _within(abs(y) - LANE_M, 0.07, blur) * _bands(x, 7.5, 3.0, lengthwise_blur)
-    colour = _mixed(_mixed(colour, (230.0, 230.0, 230.0), dashes), (215.0, 180.0, 70.0), _within(abs(y) - 0.13, 0.06, blur))
+    colour = _mixed(
+        _mixed(colour, (230.0, 230.0, 230.0), dashes), (215.0, 180.0, 70.0), _within(abs(y) - 0.13, 0.06, blur)
+    )
     light = 1 + 0.12 * _grain(noise, x, y, 1.3, lengthwise_blur) + 0.1 * _grain(noise, x, y, 0.15, lengthwise_blur)
     return colour[0] * light, colour[1] * light, colour[2] * light
 

@@ -43,10 +43,7 @@ class Street:
             Actor(lane, _START_M + random.uniform(16, 24), [(0, max(speed, 5.0))]),
             *(Actor(oncoming, _LENGTH_M - _START_M - random.uniform(at, at + 20), [(0, 7)]) for at in (30, 75, 120)),
             *(Actor(aside(-4.4), at + random.uniform(0, 6)) for at in range(60, 200, 14)),
-            *(
-                Actor(aside(-6.4), at + random.uniform(0, 15), [(0, 1.3)], Kind.PEDESTRIAN)
-                for at in range(85, 200, 30)
-            ),
+            *(Actor(aside(-6.4), at + random.uniform(0, 15), [(0, 1.3)], Kind.PEDESTRIAN) for at in range(85, 200, 30)),
         ]
         name, ego = f"street-{seed}", Actor(lane, _START_M, [(0, speed)])
         scene = scripted_scene(name, town.road_map(), [road.forward], ego, others)
@@ -79,10 +76,15 @@ class Street:
         for frame in frames:
             seen = rows[starts[frame] : starts[frame + 1]]
             for camera in cameras:
-                image, path = self.photograph(ego_poses(log.ego)[frame], camera, seen, seen)[0], log.shots(frame)[camera].image
+                image, path = (
+                    self.photograph(ego_poses(log.ego)[frame], camera, seen, seen)[0],
+                    log.shots(frame)[camera].image,
+                )
                 assert path is not None
                 path.parent.mkdir(parents=True, exist_ok=True)
-                cv2.imwrite(str(path), cv2.cvtColor(image, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])
+                cv2.imwrite(
+                    str(path), cv2.cvtColor(image, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY]
+                )
 
 
 def _buildings(random: np.random.Generator) -> Array:

@@ -11,10 +11,14 @@ from simharness.commands.options import (
     AsJson,
     Data,
     Device,
+    Limit,
     Maps,
     PolicyArguments,
     PolicyPython,
     PolicyTimeout,
+    Ray,
+    RunOut,
+    SkipMissing,
     SplitName,
     Weights,
     Workers,
@@ -22,6 +26,7 @@ from simharness.commands.options import (
 )
 
 app = typer.Typer()
+_TRAFFIC_HELP = "log, idm, reactive or lane-follow. Default: log in one stage, idm in two, reactive in the closed loop."
 _CAMERAS_HELP = (
     "recorded, reprojected, rendered, none, or your renderer as file.py:name, package.module:name or an entry point. "
     "Default: recorded, or reprojected in the closed loop; rendered for generated scenes."
@@ -30,7 +35,7 @@ _CAMERAS_HELP = (
 
 @app.command("eval")
 def evaluate_command(
-    out: Annotated[Path, typer.Option(help="The run folder. The same command resumes an unfinished run.")],
+    out: RunOut,
     policy: Annotated[str | None, typer.Option(help=POLICY_HELP)] = None,
     policy_arg: PolicyArguments = None,
     policy_python: PolicyPython = None,
@@ -44,15 +49,15 @@ def evaluate_command(
     closed_loop: Annotated[bool, typer.Option("--closed-loop", help="Ask for a new plan as the ego drives.")] = False,
     horizon: Annotated[float | None, typer.Option(help="Seconds in a closed-loop episode. Default: 4.")] = None,
     replan_interval: Annotated[float | None, typer.Option(help="Seconds between plans. Default: 0.5.")] = None,
-    traffic: Annotated[str | None, typer.Option(help="log or idm. Default: log in one stage, else idm.")] = None,
+    traffic: Annotated[str | None, typer.Option(help=_TRAFFIC_HELP)] = None,
     cameras: Annotated[str | None, typer.Option(help=_CAMERAS_HELP)] = None,
     camera_arg: Annotated[list[str] | None, typer.Option(help="NAME=VALUE for your renderer; may be repeated.")] = None,
     pdms: Annotated[bool, typer.Option("--pdms", help="Also compute NAVSIM v1.1's PDMS.")] = False,
     weights: Weights = None,
-    limit: Annotated[int | None, typer.Option(min=1, help="Run only the first scenes, as a subset.")] = None,
-    skip_missing: Annotated[bool, typer.Option("--skip-missing", help="Run what there is, as a partial run.")] = False,
+    limit: Limit = None,
+    skip_missing: SkipMissing = False,
     workers: Workers = None,
-    ray: Annotated[str | None, typer.Option(help="The address of a Ray cluster to run on.")] = None,
+    ray: Ray = None,
     fail_under: Annotated[float | None, typer.Option(min=0, max=100, help="The least EPDMS: 85, or 0.85.")] = None,
 ) -> None:
     """Score a policy or a submission: in one stage, in two stages (by the split), or in the closed loop."""
@@ -62,8 +67,8 @@ def evaluate_command(
     from simharness.runs.presentation import percent, show_summary, text_console
     from simharness.runs.progress import progress_bar
 
-    options["policy_args"] = policy_arguments(options.pop("policy_arg") or [])
-    options["camera_args"] = policy_arguments(options.pop("camera_arg") or [])
+    options["policy_args"] = policy_arguments(options.pop("policy_arg"))
+    options["camera_args"] = policy_arguments(options.pop("camera_arg"), "--camera-arg")
     del options["fail_under"]
     summary = evaluate(progress_bar, **options)
     show_summary(summary, text_console())

@@ -9,7 +9,7 @@ from typing import Any
 from simharness import __version__
 from simharness.agents.plugins.fingerprints import digests, file_digest
 from simharness.runs.preparation import Preparation
-from simharness.runs.store import FORMAT_VERSION, RunWriter
+from simharness.runs.store import CONTINUATION, FORMAT_VERSION, RunWriter
 from simharness.scenarios.clock import STEP_S
 from simharness.scenarios.errors import RunError
 
@@ -61,4 +61,5 @@ def _differences(earlier: dict[str, Any], about: dict[str, Any]) -> Iterator[str
     for owner in "policy", "renderer":
         for path, digest in earlier.get(f"{owner}_files", {}).items():
             if (about.get(f"{owner}_files", {}).get(path) or file_digest(path)) != digest:
-                yield f"the {owner}'s file {path} has changed"
+                is_model = earlier.get("kind") == CONTINUATION
+                yield f"the {'model' if is_model else owner}'s file {path} has changed"

@@ -38,11 +38,11 @@ def show_summary(summary: Mapping[str, Any], console: Console) -> None:
         rows = {label: summary[key] for label, key in stages.items()} | {"combined" if stages else "mean": summary}
         console.print(score_table(rows))
         console.print()
-    for line in _notes(summary):
+    for line in summary_notes(summary):
         console.print(line)
 
 
-def _notes(summary: Mapping[str, Any]) -> Iterator[str]:
+def summary_notes(summary: Mapping[str, Any]) -> Iterator[str]:
     if not summary.get("scored", True):
         yield "The split has no annotations, so only plans were made. `simharness export` writes them as a submission."
     else:

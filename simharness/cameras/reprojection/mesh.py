@@ -100,7 +100,9 @@ def _bound(eye: Record, rays: Array, walls: Array, boxes: Array, layers: Array) 
         for column in range(walls.shape[1]):
             upper, lower = ray_at(rays, 0, COARSE * column), ray_at(rays, rays.shape[0] - 1, COARSE * column)
             middle = ray_at(rays, rays.shape[0] // 2, COARSE * column)
-            bend = max(abs(upper[0] * middle[1] - upper[1] * middle[0]), abs(lower[0] * middle[1] - lower[1] * middle[0]))
+            bend = max(
+                abs(upper[0] * middle[1] - upper[1] * middle[0]), abs(lower[0] * middle[1] - lower[1] * middle[0])
+            )
             if passes_by(box, start, middle, margin + bend * range_to(box, start)):
                 continue
             for row in range(walls.shape[0]):
@@ -165,12 +167,20 @@ def _place(node: Record, point: Vector) -> None:
 
 
 @rule
-def _claim(cell: Array, layer: int, is_covered: bool, box: Record, start: Vector, rays: Array, row: int, column: int) -> None:
+def _claim(
+    cell: Array, layer: int, is_covered: bool, box: Record, start: Vector, rays: Array, row: int, column: int
+) -> None:
     corner = ray_at(rays, row, column)
-    across, down = along(ray_at(rays, row, column + 1), corner, -1.0), along(ray_at(rays, row + 1, column), corner, -1.0)
+    across, down = (
+        along(ray_at(rays, row, column + 1), corner, -1.0),
+        along(ray_at(rays, row + 1, column), corner, -1.0),
+    )
     for y in range(len(cell)):
         for x in range(len(cell)):
-            if is_covered or crossing(box, start, along(along(corner, down, y / len(cell)), across, x / len(cell)), 0.0)[1]:
+            if (
+                is_covered
+                or crossing(box, start, along(along(corner, down, y / len(cell)), across, x / len(cell)), 0.0)[1]
+            ):
                 cell[y, x] = layer
 
 

@@ -185,7 +185,11 @@ def _bleed(mesh: Mesh, index: int, way: int, canvas: Array, inks: Array) -> None
             row, column = (step, line) if is_upright else (line, step)
             at = row * layer.columns + column
             if mesh.nodes[layer.first + at].photo != NO_PHOTO:
-                if row < layer.rows - 1 and column < layer.columns - 1 and is_shown(mesh.owners, index, layer, row, column):
+                if (
+                    row < layer.rows - 1
+                    and column < layer.columns - 1
+                    and is_shown(mesh.owners, index, layer, row, column)
+                ):
                     pixel, since = canvas[layer.top + row * layer.cell_px, layer.left + column * layer.cell_px], 0
             elif since >= 0:
                 since += 1

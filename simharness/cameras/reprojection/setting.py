@@ -89,7 +89,9 @@ def _choose_frames(moment: Moment, album: Album) -> tuple[list[int], int, Array,
     if not rivals:
         raise DataError(f"{moment.scene.log.source}: the log has no images to reproject.")
     lights = _lights_ahead(moment)
-    stale = [f for f in rivals if any(lights.get(lane, red) != red for lane, red in moment.scene.log.lights_at(f).items())]
+    stale = [
+        f for f in rivals if any(lights.get(lane, red) != red for lane, red in moment.scene.log.lights_at(f).items())
+    ]
     costs[stale] += _OTHER_LIGHTS_M
     handicaps[stale] += _OTHER_LIGHTS_M
     first, *others = sorted(rivals, key=costs.__getitem__)
@@ -107,7 +109,9 @@ def _lights_ahead(moment: Moment) -> dict[int, bool]:
     lights = {lane: red for lane, red in moment.lights.items() if lane in moment.episode.course.route.lanes}
     starts = [moment.scene.map.baseline(lane)[0] for lane in lights]
     offsets = to_local(np.reshape([(start["x"], start["y"], 0.0) for start in starts], (-1, 3)), moment.pose)
-    return {lane: lights[lane] for lane, (x, y, _) in zip(lights, offsets) if x > 0 and math.hypot(x, y) < _LIGHTS_AHEAD_M}
+    return {
+        lane: lights[lane] for lane, (x, y, _) in zip(lights, offsets) if x > 0 and math.hypot(x, y) < _LIGHTS_AHEAD_M
+    }
 
 
 def _follow_boxes(boxes: Array, stations: Sequence[Station], scenery: Array) -> tuple[Array, list[Array]]:
@@ -128,7 +132,11 @@ def _follow_boxes(boxes: Array, stations: Sequence[Station], scenery: Array) -> 
     zero = np.zeros(len(rows))
     moves = np.full((len(stations), len(boxes) + 1, 3, 4), np.nan)
     moves[:, 0] = scenery[:, :3]
-    matrices = (cos, -sin, zero, then["x"] - x), (sin, cos, zero, then["y"] - y), (zero, zero, zero + 1, then["z"] - now["z"])
+    matrices = (
+        (cos, -sin, zero, then["x"] - x),
+        (sin, cos, zero, then["y"] - y),
+        (zero, zero, zero + 1, then["z"] - now["z"]),
+    )
     moves[at, own + 1] = np.moveaxis(matrices, 2, 0)
     stayed = np.zeros(len(logged), np.bool_)
     stayed[rows] = apart < _UNMOVED_M

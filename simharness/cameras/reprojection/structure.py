@@ -203,4 +203,6 @@ def _choose(totals: Array, walls: Array) -> None:
             walls[row, column] = _NEARNESS[best]
             if 0 < best < _LABELS - 1:
                 before, after = own[best - 1] - own[best], own[best + 1] - own[best]
-                walls[row, column] += (before - after) / (before + after) * (_NEARNESS[best + 1] - _NEARNESS[best - 1]) / 4
+                walls[row, column] += (
+                    (before - after) / (before + after) * (_NEARNESS[best + 1] - _NEARNESS[best - 1]) / 4
+                )
