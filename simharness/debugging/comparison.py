@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simharness.debugging.intervals import CONFIDENCE, paired_interval
+from simharness.debugging.fans import SampledRun, open_any_run
+from simharness.debugging.intervals import CONFIDENCE, paired_intervals
 from simharness.debugging.results import Results, results_of_csv, results_of_run, version_of_csv
-from simharness.debugging.run import Run, open_run
+from simharness.debugging.run import Run
 from simharness.runs.aggregation import defined_mean
 from simharness.runs.devkit_csv import DevkitResults, read_devkit_csv
 from simharness.scenarios.errors import SettingError
@@ -20,10 +21,12 @@ from simharness.scenarios.saved.scene_file import SUFFIX
 TOLERANCE = 1e-4  # as far as EP and totals agree with the devkit's
 _ENOUGH_LOGS = 20
 
+AnyRun = Run | SampledRun
+
 
 class Comparison(NamedTuple):
     account: dict[str, Any]  # plain values, as `--json` prints them
-    runs: tuple[Run, Run] | None  # unless one side is a CSV
+    runs: tuple[AnyRun, AnyRun] | None  # unless one side is a CSV
     results: tuple[Results, Results]
     rows: tuple[Array, Array]  # of the scenes that both have
 
@@ -31,8 +34,8 @@ class Comparison(NamedTuple):
 def compare(first: Path, second: Path, data: PathLike | None = None, maps: PathLike | None = None) -> Comparison:
     """Each is a run or a devkit CSV. Differences are the second minus the first, over the scenes that both have."""
     paths = first, second
-    sides = [open_run(p, data, maps) if p.is_dir() or p.suffix == SUFFIX else read_devkit_csv(p) for p in paths]
-    runs = [side for side in sides if isinstance(side, Run)]
+    sides = [open_any_run(p, data, maps) if p.is_dir() or p.suffix == SUFFIX else read_devkit_csv(p) for p in paths]
+    runs = [side for side in sides if not isinstance(side, DevkitResults)]
     a, b = _results(paths, sides, runs)
     _refuse_unlike(a, b)
     row_in_b = {token: row for row, token in enumerate(b.tokens)}
@@ -44,6 +47,8 @@ def compare(first: Path, second: Path, data: PathLike | None = None, maps: PathL
     logs = dict(zip(a.tokens, a.logs) if a.logs else zip(b.tokens, b.logs) if b.logs else zip(tokens, tokens))
     only = sorted(set(a.tokens) - set(b.tokens)), sorted(set(b.tokens) - set(a.tokens))
     by_change = (b.totals[in_b] - a.totals[in_a]).argsort(kind="stable")
+    is_unpaired = np.isnan(a.values[in_a] + b.values[in_b])
+    one, other = (np.where(is_unpaired, np.nan, side.values[rows]) for side, rows in ((a, in_a), (b, in_b)))
     account = {
         "first": str(first),
         "second": str(second),
@@ -55,9 +60,9 @@ def compare(first: Path, second: Path, data: PathLike | None = None, maps: PathL
         "only_in_second": only[1],
         **_totals(a, b, logs, any(only)),
         "sub_scores": {
-            name: [defined_mean(a.values[in_a, column]), defined_mean(b.values[in_b, column])]
-            for column, name in enumerate(a.names)
+            name: [defined_mean(one[:, column]), defined_mean(other[:, column])] for column, name in enumerate(a.names)
         },
+        "sub_score_intervals": dict(zip(a.names, paired_intervals(other - one, [logs[t] for t in tokens]).tolist())),
         "fixed": tokens[by_change][(a.failed[in_a] & ~b.failed[in_b])[by_change]].tolist()[::-1],
         "broken": tokens[by_change][(~a.failed[in_a] & b.failed[in_b])[by_change]].tolist(),
         "differing": _differing(a, b, in_a, in_b),
@@ -66,15 +71,17 @@ def compare(first: Path, second: Path, data: PathLike | None = None, maps: PathL
     return Comparison(account, (runs[0], runs[1]) if len(runs) == 2 else None, (a, b), (in_a, in_b))
 
 
-def _results(paths: tuple[Path, Path], sides: list[Run | DevkitResults], runs: list[Run]) -> list[Results]:
+def _results(paths: tuple[Path, Path], sides: list[AnyRun | DevkitResults], runs: list[AnyRun]) -> list[Results]:
     """A run is read in the score version of a CSV that it is compared with."""
     files = {
         position: results_of_csv(paths[position], side, version_of_csv(side, runs[0] if runs else None))
         for position, side in enumerate(sides)
-        if not isinstance(side, Run)
+        if isinstance(side, DevkitResults)
     }
     version = next((file.version for file in files.values()), "epdms")
-    return [results_of_run(side, version) if isinstance(side, Run) else files[n] for n, side in enumerate(sides)]
+    return [
+        files[n] if isinstance(side, DevkitResults) else results_of_run(side, version) for n, side in enumerate(sides)
+    ]
 
 
 def _refuse_unlike(a: Results, b: Results) -> None:
@@ -91,10 +98,11 @@ def _totals(a: Results, b: Results, logs: dict[str, str], are_sets_unlike: bool)
     if not ((a.averaged and b.averaged) or are_sets_unlike):
         totals = [defined_mean(np.array([*s.averaged.values()])) if s.averaged else s.published for s in (a, b)]
     clusters = [logs[token] for token in units]
+    low, high = paired_intervals((scores[1] - scores[0])[:, None], clusters)[0].tolist()
     return {
         "totals": totals,
         "difference": totals[1] - totals[0],
-        "interval": paired_interval(scores[1] - scores[0], clusters) if units else None,
+        "interval": None if math.isnan(low) else [low, high],
         "confidence": CONFIDENCE,
         "logs": len(set(clusters)),
     }
@@ -115,9 +123,11 @@ def _differing(a: Results, b: Results, in_a: Array, in_b: Array) -> list[dict[st
     ]
 
 
-def _notes(account: dict[str, Any], runs: list[Run]) -> Iterator[str]:
+def _notes(account: dict[str, Any], runs: list[AnyRun]) -> Iterator[str]:
     if account["version"] == "epdms_pre_fix":
         yield "A CSV's totals are those of the devkit before its fix of the human filter, so those are compared."
+    if account["protocol"] == "two-stage":
+        yield "The total is over groups. Each sub-score is a plain mean over the scenes of both stages."
     if len(runs) < 2:
         yield "A devkit CSV does not say which traffic it had. Scenes that failed in the devkit count as 0."
     if not account["logs"]:

@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from simharness.debugging.fans import SampledRun
 from simharness.debugging.run import Run
+from simharness.metrics.continuation.protocols import GROUPS
 from simharness.metrics.findings import METRICS
 from simharness.metrics.totals import SAFETY
 from simharness.runs.devkit_csv import DevkitResults
@@ -15,6 +17,7 @@ from simharness.runs.tables import numbers
 from simharness.scenarios.errors import SettingError
 from simharness.scenarios.kernels import Array
 
+CONTINUATION_SCORES = (*GROUPS, "min_ade", "min_fde", "coverage", "miss_rate", "collision_rate", "offroad_rate")
 _SAFETY_COLUMNS = [METRICS.index(name) for name in SAFETY]
 
 
@@ -32,7 +35,9 @@ class Results(NamedTuple):
     published: float = math.nan  # the total, where `averaged` is unknown
 
 
-def results_of_run(run: Run, version: str = "epdms") -> Results:
+def results_of_run(run: Run | SampledRun, version: str) -> Results:
+    if isinstance(run, SampledRun):
+        return _results_of_continuations(run)
     table, tokens = run.table, list(run.index)
     values, totals = numbers(table, *METRICS), numbers(table, version)[:, 0]
     if version == "pdms":
@@ -55,6 +60,22 @@ def results_of_run(run: Run, version: str = "epdms") -> Results:
     return Results(run.path, protocol, version, METRICS, tokens, logs, values, totals, _has_failed(values), averaged)
 
 
+def _results_of_continuations(run: SampledRun) -> Results:
+    """A scene has failed if it ended in an error, or if an agent of its best joint sample ends over 2 m off."""
+    table, tokens = run.table, list(run.index)
+    values, (realism, is_error, misses) = (
+        numbers(table, *CONTINUATION_SCORES),
+        numbers(table, "realism", "failed", "miss_rate").T,
+    )
+    protocol = {key: run.summary[key] for key in ("protocol", "samples")}
+    failed, averaged, logs = (
+        (is_error > 0) | (misses > 0),
+        dict(zip(tokens, realism.tolist())),
+        table["log"].to_pylist(),
+    )
+    return Results(run.path, protocol, "realism", CONTINUATION_SCORES, tokens, logs, values, realism, failed, averaged)
+
+
 def results_of_csv(path: Path, file: DevkitResults, version: str) -> Results:
     values, totals = np.where(file.failed[:, None], 0.0, file.values), np.where(file.failed, 0.0, file.stated)
     has_stages = file.second_stage is not None
@@ -75,11 +96,11 @@ def results_of_csv(path: Path, file: DevkitResults, version: str) -> Results:
     )
 
 
-def version_of_csv(file: DevkitResults, other: Run | None) -> str:
+def version_of_csv(file: DevkitResults, other: Run | SampledRun | None) -> str:
     """Before its fix the devkit filtered the columns but not the total. A run tells that from a damaged row."""
     if file.is_v1 or not file.disagreeing.any():
         return "pdms" if file.is_v1 else "epdms"
-    if other is None:
+    if not isinstance(other, Run):
         return "epdms_pre_fix"
     shared = [(row, other.index[token]) for row, token in enumerate(file.tokens) if token in other.index]
     ours, theirs = np.array(shared, np.int64).reshape(-1, 2).T

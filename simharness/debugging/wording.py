@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from simharness.debugging.comparison import TOLERANCE
+from simharness.debugging.figures import figure
 from simharness.debugging.stress import OUTCOMES, Stress
 from simharness.runs.presentation import percent
 
@@ -61,17 +62,20 @@ def comparison_lines(account: dict[str, Any], lists_all: bool) -> Iterator[str]:
     traffic = f", {account['traffic']} traffic" if "traffic" in account else ""
     yield f"{account['scenes']} scenes in both: {account['protocol']}{traffic}"
     yield from unshared_notes(account)
-    yield f"\n{'':14}{'first':>8}{'second':>8}{'change':>8}"
+    yield f"\n{'':15}{'first':>10}{'second':>10}{'change':>10}   {account['confidence']:.0%} interval"
+    intervals = account["sub_score_intervals"] | {account["version"]: account["interval"] or [math.nan] * 2}
     for name, (one, other) in [*account["sub_scores"].items(), (account["version"], account["totals"])]:
         if not (math.isnan(one) and math.isnan(other)):
-            yield f"{name.upper():14}{figure(one):>8}{figure(other):>8}{figure(other - one, '+'):>8}"
+            figures = figure(name, one), figure(name, other), figure(name, other - one, "+")
+            interval = " to ".join(figure(name, end, "+") for end in intervals[name] if not math.isnan(end))
+            yield f"{name.upper():15}{''.join(f'{text:>10}' for text in figures)}   {interval}".rstrip()
     yield f"\n{verdict(account)}"
     for key in "fixed", "broken":
         yield f"{key.capitalize()}: {_some(account[key])}"
     differing = account["differing"]
-    yield f"\n{len(differing)} scenes differ by more than {TOLERANCE:g} in a score{':' if differing else '.'}"
+    yield f"\nScenes that differ by more than {TOLERANCE:g} in a score: {len(differing)}"
     for scene in differing[: None if lists_all else _LISTED]:
-        changes = (f"{n.upper()} {figure(one)} -> {figure(other)}" for n, (one, other) in scene["scores"].items())
+        changes = (f"{n.upper()} {figure(n, one)} -> {figure(n, other)}" for n, (one, other) in scene["scores"].items())
         yield f"  {scene['token']}  {', '.join(changes)}"
     if len(differing) > _LISTED and not lists_all:
         yield f"  and {len(differing) - _LISTED} more; --all lists them"
@@ -81,12 +85,12 @@ def comparison_lines(account: dict[str, Any], lists_all: bool) -> Iterator[str]:
 
 def verdict(account: dict[str, Any]) -> str:
     name = account["version"]
-    change = f"{name.upper()} changes by {figure(account['difference'], '+')}"
+    change = f"{name.upper()} changes by {figure(name, account['difference'], '+')}"
     if account["interval"] is None:
         return f"{change}." if not math.isnan(account["difference"]) else "The totals are over different scenes."
     low, high = account["interval"]
     reading = "which includes no change" if low <= 0 <= high else f"so the second is {'better' if low > 0 else 'worse'}"
-    interval = f"{account['confidence']:.0%} interval is {figure(low, '+')} to {figure(high, '+')}"
+    interval = f"{account['confidence']:.0%} interval is {figure(name, low, '+')} to {figure(name, high, '+')}"
     return f"{change}. Over {account['logs']} logs the {interval}, {reading}."
 
 
@@ -106,11 +110,6 @@ def stress_lines(result: Stress) -> Iterator[str]:
         yield ""
     for outcome, count in Counter(trial.outcome for trial in result.trials).most_common():
         yield f"{_SIGNS[outcome]} {count:4} {OUTCOMES[outcome]}"
-
-
-def figure(value: float, sign: str = "", decimals: int = 2) -> str:
-    """A percentage that is never minus zero."""
-    return "-" if math.isnan(value) else f"{round(100 * value, decimals) + 0.0:{sign}.{decimals}f}"
 
 
 def _some(tokens: list[str]) -> str:

@@ -13,14 +13,16 @@ _LONGEST_ERROR = 4000  # letters, from its end
 
 def findings(account: dict[str, Any], label: str = "") -> Part:
     """From an explanation's account."""
-    search, error = account["search"], account["error"]
-    return {
-        "label": label,
-        "error": error and ("…" * (len(error) > _LONGEST_ERROR) + error[-_LONGEST_ERROR:]),
+    search = account["search"]
+    return only_error(account["error"], label) | {
         "cards": [_card(item) for item in account["infractions"]],
         "search": search and {"text": search["message"], "found": search["alternative"] is not None},
         "notes": [*reason_notes(account), *account["notes"]],
     }
+
+
+def only_error(error: str | None, label: str = "") -> Part:
+    return {"label": label, "error": error and ("…" * (len(error) > _LONGEST_ERROR) + error[-_LONGEST_ERROR:])}
 
 
 def _card(item: dict[str, Any]) -> Part:

@@ -40,7 +40,11 @@ def cities(maps: Sequence[str]) -> list[str]:
     return [name.partition("/")[0] for name in maps]
 
 
-def manoeuvres(table: pa.Table) -> list[str]:
+def of_drives(table: pa.Table) -> dict[str, list[str]]:
+    return {"city": cities(table["map"].to_pylist()), "manoeuvre": _manoeuvres(table)}
+
+
+def _manoeuvres(table: pa.Table) -> list[str]:
     """By the driving command, and the speed at the start."""
     commands = table["command"].to_pylist() if "command" in table.column_names else [UNKNOWN] * len(table)
     column = EGO_FIELDS.index("vx")

@@ -51,7 +51,10 @@ class Window:
     def map_layers(self, road_map: RoadMap) -> dict[str, list[list[int]]]:
         box = shapely.box(*self._low, *self._high)
         layers = {name: self.lines(tree.geometries[tree.query(box)]) for name, tree in _trees(road_map).items()}
-        return layers | {"window": self.lines([box])}
+        return layers | {"window": self.outline()}
+
+    def outline(self) -> list[list[int]]:
+        return self.lines([shapely.box(*self._low, *self._high)])
 
     def _whole(self, poses: Array) -> Array:
         return (np.nan_to_num(to_local(poses.astype(np.float64), self._origin)) * _UNITS).round().astype(np.int64)

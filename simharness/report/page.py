@@ -33,7 +33,7 @@ class Page(NamedTuple):
     table: Mapping[str, Any]
     details: Sequence[Any]  # for each row of the table, what is known without a replay
     replays: Mapping[int, Any]  # by row
-    no_replay: str = ""  # what to tell of a scene that has none
+    command: str  # the one that adds replays with --scene
     groups: Sequence[Mapping[str, Any]] = ()
 
 

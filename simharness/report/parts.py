@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from simharness.runs.presentation import percent
+from simharness.debugging.figures import IN_METRES, LOWER_IS_BETTER, figure
+from simharness.metrics.continuation.protocols import FEATURES
+from simharness.metrics.findings import METRICS
 from simharness.scenarios.kernels import Array
 
 Part = dict[str, Any]
@@ -21,13 +23,30 @@ TITLES = {
     "lk": "Lane keeping",
     "hc": "History comfort",
     "ec": "Extended comfort",
-}
-_MOST_BARS = 9
+    "kinematic": "Speeds and turning",
+    "interactive": "Gaps and collisions",
+    "map": "Road edges and lights",
+    "min_ade": "Best joint sample",
+    "min_fde": "The same at the end",
+    "coverage": "Spread of the ends",
+    "miss_rate": "Ends over 2 m off",
+    "collision_rate": "Of agents and samples",
+    "offroad_rate": "Of agents and samples",
+    "collision_indication": "Collision",
+    "offroad_indication": "Off road",
+} | {name: name.replace("_", " ").capitalize() for name in FEATURES if not name.endswith("_indication")}
+_LABELS = {name: name.upper() for name in (*METRICS, "epdms")} | {"min_ade": "minADE", "min_fde": "minFDE"}
+_LABELS |= {"miss_rate": "Misses", "collision_rate": "Collisions", "offroad_rate": "Off road"}
+_MOST_BARS = 10
 
 
 def rounded(values: Array, decimals: int) -> list[Any]:
     """As JSON holds them: None for what is not finite."""
     return np.ma.masked_invalid(np.round(values, decimals)).tolist()
+
+
+def label(name: str) -> str:
+    return _LABELS.get(name, name.capitalize())
 
 
 def text_column(key: str, label: str, values: Sequence[str]) -> Part:
@@ -41,19 +60,23 @@ def category_column(key: str, label: str, values: Sequence[str], is_shown: bool 
     return column | {"hidden": not is_shown}
 
 
-def number_column(key: str, label: str, kind: str, values: Array) -> Part:
-    """A "score" or a "total" is a fraction, a "change" is the difference of two, and a "number" is shown as it is."""
-    return {"key": key, "label": label, "kind": kind, "values": rounded(values, 4), "title": TITLES.get(key, label)}
+def number_column(name: str, kind: str, values: Array) -> Part:
+    """A "score" is a pass or a failure by degrees, a "total" or a "rate" a fraction; else "metres" or a "change"."""
+    column = {"key": name, "label": label(name), "title": TITLES.get(name), "kind": kind, "values": rounded(values, 4)}
+    return column | {
+        "in_metres": name in IN_METRES,
+        "better": -1 if name in LOWER_IS_BETTER else int(name != "coverage"),
+    }
 
 
 def tile(name: str, value: float | None, note: str = "") -> Part:
     """A sub-score, which leads to the scenes that lost it."""
-    share = None if value is None or math.isnan(value) else value
-    shown = {"label": name.upper(), "title": TITLES[name], "text": percent(share, 1), "share": share, "note": note}
-    return shown | {"filter": {"lost": name}}
+    share = None if value is None or math.isnan(value) or name in IN_METRES else value
+    shown = {"label": label(name), "title": TITLES[name], "text": figure(name, value, decimals=1), "note": note}
+    return shown | {"share": share, "filter": None if name == "coverage" else {"lost": name}}
 
 
-def bar(label: str, size: float, text: str, note: str, leads_to: Mapping[str, str]) -> Part:
+def bar(label: str, size: float, text: str, note: str, leads_to: Mapping[str, str] | None = None) -> Part:
     return {"label": label, "size": float(size), "text": text, "note": note, "filter": leads_to}
 
 

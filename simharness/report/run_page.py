@@ -32,10 +32,10 @@ _DETAILED = ("token", "log", "map", "failed", "error", "infractions", "epdms", *
 def run_page(run: Run, worst: int, asked: Sequence[str], progress: Progress) -> Page:
     """It has replays of the scenes `asked`, and of the `worst`."""
     table, summary, tokens = run.table, run.summary, list(run.index)
-    rows = stored_rows(run)
+    rows = table.select(["log", "failed", "infractions", *METRICS]).to_pylist()
     values, totals, influence = numbers(table, *METRICS), numbers(table, "epdms")[:, 0], _influence(run)
     cost, causes = costs(values), [facets.cause(row) for row in rows]
-    by = {"city": facets.cities(table["map"].to_pylist()), "manoeuvre": facets.manoeuvres(table)}
+    by = facets.of_drives(table)
     chosen = chosen_rows(_worst_first(rows, causes, (1 - totals) * influence), worst, asked, run.index, run.path)
     chosen = sorted((row for row in chosen if not rows[row]["failed"]), key=lambda row: rows[row]["log"])
 
@@ -46,8 +46,8 @@ def run_page(run: Run, worst: int, asked: Sequence[str], progress: Progress) -> 
     replays, problems = replay_each(chosen, replay, progress)
     columns = [
         parts.text_column("token", "Scene", tokens),
-        parts.number_column("epdms", "EPDMS", "total", totals),
-        *(parts.number_column(name, name.upper(), "score", own) for name, own in zip(METRICS, values.T)),
+        parts.number_column("epdms", "total", totals),
+        *(parts.number_column(name, "score", own) for name, own in zip(METRICS, values.T)),
         parts.category_column("cause", "Failure", causes),
         *(parts.category_column(key, key.capitalize(), names) for key, names in by.items()),
         parts.category_column("log", "Log", [row["log"] for row in rows], is_shown=False),
@@ -72,17 +72,18 @@ def run_page(run: Run, worst: int, asked: Sequence[str], progress: Progress) -> 
             *([_groups_chart(run.groups)] if run.groups else []),
         ],
         table={"columns": columns, "sort": "epdms"},
-        details=[[findings(stored_account(row, own))] for row, own in zip(rows, cost.tolist())],
+        details=[[own] for own in stored_findings(run)],
         replays=replays,
-        no_replay="This page holds no replay of this scene. To add one, give simharness report this option:",
+        command="report",
         groups=[_group(run, group) for group in run.groups],
     )
 
 
-def stored_rows(run: Run) -> list[Row]:
-    """With the columns that an account needs."""
+def stored_findings(run: Run, label: str = "") -> list[Part]:
+    """What the run's own table tells of each scene."""
     wanted = [name for name in run.table.column_names if name in _DETAILED or name.endswith("_reason")]
-    return list(run.table.select(wanted).to_pylist())
+    rows, cost = run.table.select(wanted).to_pylist(), costs(numbers(run.table, *METRICS)).tolist()
+    return [findings(stored_account(row, own), label) for row, own in zip(rows, cost)]
 
 
 def run_labels(run: Run) -> list[str]:

@@ -32,8 +32,8 @@ def stress_page(scene: Scene, result: Stress, progress: Progress = no_progress) 
     )
     columns = [
         parts.text_column("token", "Variant", [trial.name for trial in trials]),
-        parts.number_column("epdms", "EPDMS", "total", scores["epdms"]),
-        *(parts.number_column(name, name.upper(), "score", scores[name]) for name in METRICS),
+        parts.number_column("epdms", "total", scores["epdms"]),
+        *(parts.number_column(name, "score", scores[name]) for name in METRICS),
         parts.category_column("outcome", "Outcome", [trial.outcome for trial in trials]),
         parts.category_column("family", "Family", [trial.family.name for trial in trials], is_shown=False),
         parts.text_column("change", "What is changed", [trial.description for trial in trials]),
@@ -52,6 +52,7 @@ def stress_page(scene: Scene, result: Stress, progress: Progress = no_progress) 
         table={"columns": columns, "sort": "epdms"},
         details=[[findings(trial.explanation.account)] for trial in trials],
         replays=replays,
+        command="stress",
     )
 
 

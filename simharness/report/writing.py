@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from simharness.debugging.comparison import Comparison
-from simharness.debugging.run import open_run
+from simharness.debugging.fans import SampledRun, open_any_run
 from simharness.debugging.stress import Stress, stress, stress_setting
 from simharness.report.comparison_page import comparison_page
+from simharness.report.continuation_page import continuation_page
 from simharness.report.page import Page, refuse_foreign, write_page
 from simharness.report.parts import counted
 from simharness.report.run_page import run_page
@@ -31,7 +32,10 @@ def write_report(
 ) -> str:
     out = out or (run / REPORT if run.is_dir() else run.with_suffix(".html"))
     refuse_foreign(out)
-    return _write(out, run_page(open_run(run, data, maps), worst, asked, progress))
+    opened = open_any_run(run, data, maps)
+    if isinstance(opened, SampledRun):
+        return _write(out, continuation_page(opened, worst, asked, progress))
+    return _write(out, run_page(opened, worst, asked, progress))
 
 
 def write_comparison(

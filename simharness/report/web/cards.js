@@ -1,11 +1,11 @@
 // The words beside a scene. Without a player, `seek` and `showAlternative` are absent.
 
 function findingsList(sides, { seek, showAlternative } = {}) {
-  return sides.map(({ label, error, cards, search, notes }, side) => [
-    label && html("h3", { class: "side" }, label),
+  return sides.map(({ label, error, cards, search, notes = [] }, side) => [
+    label && (error || cards) && html("h3", { class: "side" }, label),
     error && html("div", { class: "card" }, html("header", {}, html("b", {}, "It ended in an error")), html("pre", {}, error)),
-    !error && !cards.length && html("p", { class: "empty" }, "Nothing was lost."),
-    cards.map((card) => infractionCard(card, seek && (() => seek(card.time, side)))),
+    !error && cards?.length === 0 && html("p", { class: "empty" }, "Nothing was lost."),
+    cards?.map((card) => infractionCard(card, seek && (() => seek(card.time, side)))),
     search && searchCard(search, showAlternative),
     notes.map((note) => html("p", { class: "hint" }, note)),
   ]);

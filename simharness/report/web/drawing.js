@@ -22,6 +22,8 @@ function drawMap(pen, map, isShown = () => true) {
   pen.layer(map.road, { colour: "kerb", width: 3.6 });
   pen.layer(map.road, { colour: "road", width: 1 });
   pen.layer(map.road, { colour: "road", fill: true });
+  pen.layer(map.lane_lines, { colour: "road", width: metres(4.2) }); // a continuation's map has lines, not areas
+  pen.layer(map.road_edges, { colour: "kerb", width: 1.5 });
   if (isShown("route")) pen.layer(map.route, { colour: "route", fill: true });
   pen.layer(map.lanes, { colour: "paint", opacity: 0.35 });
   pen.layer(map.crosswalks, { colour: "paint", fill: true, opacity: 0.3 });
@@ -48,12 +50,9 @@ function agentsAt(agents, step) {
   return present.map((agent) => ({ ...agent, pose: poseAt(agent.poses, step - agent.steps[0]) }));
 }
 
-function drawAgents(pen, agents, step, culprits = []) {
-  for (const { id, kind, size, pose } of agentsAt(agents, step)) {
-    const name = AGENT_COLOURS[kind] ?? "obstacle";
-    const outline = culprits.includes(id) ? { stroke: "bad", lineWidth: 2.5 } : { stroke: `${name}-edge` };
-    pen.box(pose, ...size, 0, { fill: name, ...outline });
-  }
+function drawAgent(pen, { kind, size, pose }, outline) {
+  const name = AGENT_COLOURS[kind] ?? "obstacle";
+  pen.box(pose, ...size, 0, { fill: name, ...(outline ? { stroke: outline, lineWidth: 2 } : { stroke: `${name}-edge` }) });
 }
 
 // `focus` is the drive whose ego, plan, traffic and infractions are shown. The other drives are outlines.
@@ -66,7 +65,9 @@ function drawDrives(pen, replay, focus, step, isShown) {
   for (const drive of [...others, ...(isShown(focus.role) ? [focus] : [])]) {
     pen.line(drive.poses, 3, { colour: drive.role, ...PATH_STYLES[drive.role], opacity: drive === focus ? 1 : 0.85 });
   }
-  drawAgents(pen, focus.agents ?? replay.drives[0].agents, step, marks.map((mark) => mark.object));
+  for (const agent of agentsAt(focus.agents ?? replay.drives[0].agents, step)) {
+    drawAgent(pen, agent, marks.some((mark) => mark.object === agent.id) && "bad");
+  }
   for (const drive of others) {
     const pose = poseAt(drive.poses, step);
     if (drive.plans) pen.box(pose, length, width, centre, { stroke: drive.role, lineWidth: 1.8 });

@@ -11,7 +11,7 @@ class SceneFilters {
       const items = options.map(([value, text]) => html("option", { value }, text));
       return html("select", { name, "aria-label": label, onchange: changed }, all, items);
     };
-    const scores = columns.filter(({ kind, key }) => kind === "score" || (kind === "change" && key !== "change"));
+    const scores = columns.filter(({ kind, key, better }) => kind === "score" || (kind === "change" && key !== "change" && better));
     const categories = columns.filter((column) => column.names && !column.hidden);
     this.controls = [
       html("input", { type: "search", name: "find", placeholder: "Find a token or a log", oninput: changed }),
@@ -48,8 +48,8 @@ class SceneFilters {
   test(name, value) {
     if (name === "replay") return hasReplay;
     if (name === "lost") {
-      const { kind, values } = columnNamed(value);
-      return (row) => values[row] !== null && values[row] < (kind === "change" ? 0 : 1);
+      const { kind, values, better } = columnNamed(value);
+      return (row) => values[row] !== null && (kind === "change" ? values[row] * better < 0 : values[row] < 1);
     }
     if (name === "find") {
       const worded = columns.filter(({ kind }) => kind === "text" || kind === "category");

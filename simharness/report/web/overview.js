@@ -20,7 +20,7 @@ function tile({ label, title, text, share, note, filter }) {
     { class: "tile", href: filter && link(filter), title },
     html("h3", {}, label),
     html("b", {}, text),
-    html("span", { class: "meter" }, html("i", { class: "plain", style: { width: `${100 * (share ?? 0)}%` } })),
+    html("span", { class: classes("meter", share === null && "blank") }, html("i", { class: "plain", style: { width: `${100 * (share ?? 0)}%` } })),
     html("small", {}, title),
     html("small", {}, note),
   );
@@ -32,7 +32,7 @@ function barChart({ title, hint, bars, empty, signed: isSigned }) {
     const tone = isSigned ? (size > 0 ? "good" : "bad") : "plain";
     const fill = html("i", { class: tone, style: { width: `${(100 * Math.abs(size)) / longest}%` } });
     const parts = [html("span", { class: "label" }, label), html("b", {}, text), html("small", {}, note)];
-    return html("a", { class: "bar", href: link(filter), title: label }, parts, html("span", { class: "meter" }, fill));
+    return html("a", { class: "bar", href: filter && link(filter), title: label }, parts, html("span", { class: "meter" }, fill));
   });
   return panel(title, hint, {}, rows.length ? rows : html("p", { class: "empty" }, empty));
 }

@@ -4,14 +4,15 @@ async function sceneView(row, time, table, signal) {
   const replay = hasReplay(row) ? await unpacked(`replay-${row}`) : null;
   const details = replay ? null : (await unpacked("details"))[row];
   if (signal.aborted) return [];
-  const { player, elements } = replay ? driveView(replay, signal) : { elements: withoutReplay(row, details) };
+  const { player, elements } = replay ? (replay.fans ? fanView : driveView)(replay, signal) : { elements: withoutReplay(row, details) };
   player?.timeline.seek(time / STEP_S);
   return [sceneHeading(row, table, player, signal), elements, groupPanel(row)].flat().filter(Boolean);
 }
 
 function withoutReplay(row, details) {
   const option = html("code", {}, `--scene ${shellWord(tokens[row])}`);
-  const advice = page.no_replay && !details[0].error && html("p", { class: "hint" }, page.no_replay, " ", option);
+  const text = `This page holds no replay of this scene. To add one, give simharness ${page.command} the option `;
+  const advice = !details[0].error && html("p", { class: "hint" }, text, option);
   return [html("section", { class: "panel findings" }, findingsList(details), advice)];
 }
 
@@ -36,7 +37,7 @@ function sceneHeading(row, table, player, signal) {
   const [worded, numbered] = [true, false].map((isText) =>
     columns.slice(1).filter(({ kind }) => ["text", "category"].includes(kind) === isText),
   );
-  const labels = worded.filter((column) => valueOf(column, row) !== "None").map((column) => html("li", { title: column.label }, valueOf(column, row)));
+  const labels = worded.filter((column) => !["None", "Scored", tokens[row]].includes(valueOf(column, row))).map((column) => html("li", { title: column.label }, valueOf(column, row)));
   const scores = numbered.map((column) =>
     html("div", { title: column.title }, html("small", {}, column.label), html("span", { class: column.kind }, cell(column, row))),
   );

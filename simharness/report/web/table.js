@@ -8,7 +8,8 @@ const COLUMN_WIDTHS = {
   total: "96px",
   score: "46px",
   change: "54px",
-  number: "92px",
+  metres: "76px",
+  rate: "76px",
 };
 
 function cell(column, row) {
@@ -23,10 +24,12 @@ function cell(column, row) {
     return html("span", { class: value < 1 ? `pill ${value < 0.8 ? grade(value) : ""}` : "faint" }, percent(value, 0));
   }
   if (column.kind === "change") {
-    const tone = Math.abs(value) < 5e-4 ? "faint" : value > 0 ? "pill good" : "pill bad";
-    return html("span", { class: tone }, tone === "faint" ? "·" : signed(value, Math.abs(value) < 0.9995 ? 1 : 0));
+    if (Math.abs(value) < 5e-4) return html("span", { class: "faint" }, "·");
+    const text = column.in_metres ? signed(value / 100, 2) : signed(value, Math.abs(value) < 0.9995 ? 1 : 0);
+    return html("span", { class: `pill ${["bad", "", "good"][Math.sign(value) * column.better + 1]}` }, text);
   }
-  if (column.kind === "number") return value.toFixed(3);
+  if (column.kind === "metres") return `${value.toFixed(2)} m`;
+  if (column.kind === "rate") return html("span", { class: !value && "faint" }, percent(value));
   return html("span", { class: value === "None" && "faint", title: value }, value);
 }
 
@@ -40,7 +43,7 @@ class SceneTable {
       return html("button", { ...properties, onclick: () => this.sortBy(column) }, column.label);
     });
     this.body = html("div", { class: "rows", role: "rowgroup" });
-    const widths = this.shown.map((column) => column.width ?? COLUMN_WIDTHS[column.kind]).join(" ");
+    const widths = this.shown.map((column) => (column.kind === "change" && column.label.length > 3 ? "76px" : COLUMN_WIDTHS[column.kind])).join(" ");
     this.scroller = html(
       "div",
       { class: "table", role: "table", style: { "--columns": widths }, onscroll: () => this.draw() },
