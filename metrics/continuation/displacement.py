@@ -22,7 +22,7 @@ def displacement_scores(
     average = flat.sum(axis=2)[:, steps > 0] / steps[steps > 0]
     last_steps = logged.shape[1] - 1 - logged[:, ::-1].argmax(axis=1)
     final = flat[:, np.arange(len(logged)), last_steps][:, is_predicted & (steps > 0)]
-    best = _mean(final).argmin()
+    best = np.lexsort((-probability, _mean(final)))[0]
     return {
         "min_ade": _mean(average).min(),
         "min_ade_per_agent": _mean(average.min(axis=0)),

@@ -63,7 +63,9 @@ class ArgoverseMap:
                 parts = shapely.get_parts(functools.reduce(merged, self._drivable))
             except (shapely.errors.GEOSException, ZeroDivisionError) as error:
                 raise ValueError(f"its drivable areas cannot be merged as the paper does: {error}") from error
-            return [shapely.get_coordinates(shapely.force_3d(max(parts, key=shapely.area).exterior), True)[::-1]]
+            return [
+                shapely.get_coordinates(shapely.force_3d(max(parts, key=shapely.area).exterior), include_z=True)[::-1]
+            ]
 
     @functools.cached_property
     def _content(self) -> Any:

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -53,16 +54,17 @@ def scene_of(clip: Clip, place: str, step: int, axle_behind_m: float, read_areas
         tokens=[clip.name if index == frame else f"{clip.name}{index - frame:+}" for index in range(len(steps))],
         times_us=frozen(times * round(STEP_S * 1e6)),
         ego=ego,
-        commands=_PerFrame(len(steps), lambda index: _command(Scene(log, index))),
+        commands=(),
         routes=[ROUTE] * len(steps),
         lights=_PerFrame(len(steps), lambda index: _lights(clip, steps[index])),
         traffic_frames=len(steps),
-        read_map=lambda: road_map_of(clip, map_name, read_areas(), centres),
+        read_map=functools.cache(lambda: road_map_of(clip, map_name, read_areas(), centres)),
         read_detections=lambda: _detections(clip, steps),
         shots=lambda index: _SHOTS,
         clip=clip,
     )
-    return Scene(log, frame)
+    # A log that referred to itself would outlive its use until the next garbage collection.
+    return Scene(replace(log, commands=_PerFrame(len(steps), lambda index: _command(Scene(log, index)))), frame)
 
 
 def _ego(clip: Clip, steps: Array, axle_behind_m: float) -> Array:
