@@ -19,7 +19,7 @@ from simharness.scenarios.opening import PathLike
 from simharness.scenarios.saved.scene_file import SUFFIX
 
 TOLERANCE = 1e-4  # as far as EP and totals agree with the devkit's
-_ENOUGH_LOGS = 20
+_ENOUGH_LOGS = 10
 
 AnyRun = Run | SampledRun
 
@@ -137,7 +137,7 @@ def _notes(account: dict[str, Any], runs: list[AnyRun]) -> Iterator[str]:
     elif not runs:
         yield "CSVs name no logs, so single scenes were resampled. As they overlap, the interval is too narrow."
     elif account["logs"] < _ENOUGH_LOGS:
-        yield f"With only {account['logs']} logs, the interval is rough and tends to be too narrow."
+        yield f"With only {account['logs']} logs, the interval is rough."
     if len(runs) == 2:
         for key in "cameras", "data", "package_version":
             one, other = (run.settings.get(key, run.summary.get(key)) for run in runs)

@@ -1,6 +1,7 @@
 """How sure a mean of paired differences is."""
 
 from collections.abc import Sequence
+from statistics import NormalDist
 
 import numpy as np
 
@@ -14,8 +15,8 @@ _RESAMPLES_AT_ONCE = 100
 def paired_intervals(differences: Array, logs: Sequence[str]) -> Array:
     """[score, low and high] for differences [scene, score], by a seeded bootstrap. NaN where under two logs count.
 
-    Whole logs are resampled, since the scenes of one log overlap. For n logs that gives (n - 1) / n of the true
-    variance, so the percentiles are widened to make up for it.
+    Whole logs are resampled, since the scenes of one log overlap. With few logs the plain percentiles lie
+    too close together, so they are widened.
     """
     names, log = np.unique(logs, return_inverse=True)
     size, is_known = len(names), ~np.isnan(differences)
@@ -35,5 +36,12 @@ def paired_intervals(differences: Array, logs: Sequence[str]) -> Array:
         means.append(drawn @ sums / np.where(scenes > 0, scenes, np.nan))
     ends = np.nanquantile(np.concatenate(means), [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2], axis=0)
     mean = sums.sum(axis=0) / counts.sum(axis=0)
-    intervals[usable] = (mean + (ends - mean) * np.sqrt(counting / (counting - 1))).T
+    intervals[usable] = (mean + (ends - mean) * _widening(counting)).T
     return intervals
+
+
+def _widening(logs: Array) -> Array:
+    """For the variance that resampling loses, and for Student's t in place of the normal (by its series in 1 / n)."""
+    z2, freedom = NormalDist().inv_cdf((1 + CONFIDENCE) / 2) ** 2, logs - 1
+    student = 1 + (z2 + 1) / (4 * freedom) + (5 * z2**2 + 16 * z2 + 3) / (96 * freedom**2)
+    return np.sqrt(logs / freedom) * student

@@ -1,6 +1,7 @@
 """`simharness report` for a run of continuations."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -31,12 +32,15 @@ def continuation_page(run: SampledRun, worst: int, asked: Sequence[str], progres
     ranked = [row for row in realism.argsort(kind="stable").tolist() if errors[row] is None]
     chosen = [row for row in chosen_rows(ranked, worst, asked, run.index, run.path) if errors[row] is None]
     replays, problems = replay_each(chosen, lambda row: fan_content([Samples(run.fan(tokens[row]))]), progress)
-    cities = facets.cities(table["map_name"].to_pylist())
+    by = {
+        "city": ("city", facets.cities(table["map_name"].to_pylist())),
+        "crowd": ("number of agents", _banded(numbers(table, "agents")[:, 0], (10, 25, 50, 100), "agents")),
+    }
     columns = [
         parts.text_column("token", "Scene", tokens),
         parts.number_column("realism", "total", realism),
         *(parts.number_column(name, _kind(name), values) for name, values in scores.items()),
-        parts.category_column("city", "City", cities),
+        *(parts.category_column(key, key.capitalize(), labels) for key, (_, labels) in by.items()),
         parts.category_column("state", "State", ["Error" if error else "Scored" for error in errors], any(errors)),
     ]
     return Page(
@@ -48,8 +52,7 @@ def continuation_page(run: SampledRun, worst: int, asked: Sequence[str], progres
         problems=problems,
         panels=[
             _lost_realism(run),
-            _means_by_city("realism", realism, cities),
-            _means_by_city("min_ade", scores["min_ade"], cities),
+            *(_realism_by(key, title, labels, realism, scores["min_ade"]) for key, (title, labels) in by.items()),
         ],
         table={"columns": columns, "sort": "realism"},
         details=[[only_error(error)] for error in errors],
@@ -81,11 +84,18 @@ def _lost_realism(run: SampledRun) -> Part:
     )
 
 
-def _means_by_city(name: str, values: Array, cities: list[str]) -> Part:
-    bars, is_known = [], np.isfinite(values)
-    for city in sorted(set(cities)):
-        if len(own := values[is_known & (np.array(cities) == city)]):
-            bars.append(
-                parts.bar(city, own.mean(), figure(name, own.mean()), counted(len(own), "scene"), {"city": city})
-            )
-    return parts.bar_chart(f"{parts.label(name)} by city", "The mean over its scenes.", bars)
+def _realism_by(key: str, title: str, labels: list[str], realism: Array, min_ade: Array) -> Part:
+    bars = []
+    for name in sorted(set(labels)):
+        if (own := np.isfinite(realism) & (np.array(labels) == name)).any():
+            note = f"{counted(own.sum(), 'scene')} · {figure('min_ade', defined_mean(min_ade[own]), decimals=1)}"
+            bars.append(parts.bar(name, realism[own].mean(), percent(realism[own].mean(), 1), note, {key: name}))
+    return parts.bar_chart(f"Realism by {title}", "With the mean minADE.", bars)
+
+
+def _banded(values: Array, edges: Sequence[float], unit: str) -> list[str]:
+    names = [f"under {edges[0]:g}", *(f"{low:g} to {high:g}" for low, high in pairwise(edges)), f"from {edges[-1]:g}"]
+    return [
+        f"{names[band]} {unit}" if known else "None"
+        for band, known in zip(np.digitize(values, edges), np.isfinite(values))
+    ]

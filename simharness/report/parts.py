@@ -13,7 +13,7 @@ from simharness.scenarios.kernels import Array
 
 Part = dict[str, Any]
 
-TITLES = {
+TITLES = {name: name.replace("_", " ").capitalize() for name in FEATURES} | {
     "nc": "No at-fault collision",
     "dac": "Drivable area",
     "ddc": "Driving direction",
@@ -25,16 +25,19 @@ TITLES = {
     "ec": "Extended comfort",
     "kinematic": "Speeds and turning",
     "interactive": "Gaps and collisions",
-    "map": "Road edges and lights",
+    "map": "Edges and lights",
     "min_ade": "Best joint sample",
-    "min_fde": "The same at the end",
+    "min_fde": "At its last step",
     "coverage": "Spread of the ends",
-    "miss_rate": "Ends over 2 m off",
-    "collision_rate": "Of agents and samples",
-    "offroad_rate": "Of agents and samples",
+    "miss_rate": "% over 2 m off",
+    "collision_rate": "% of agents",
+    "offroad_rate": "% of agents",
     "collision_indication": "Collision",
     "offroad_indication": "Off road",
-} | {name: name.replace("_", " ").capitalize() for name in FEATURES if not name.endswith("_indication")}
+    "distance_to_nearest_object": "Nearest object",
+    "distance_to_road_edge": "Road edge",
+    "traffic_light_violation": "Red light",
+}
 _LABELS = {name: name.upper() for name in (*METRICS, "epdms")} | {"min_ade": "minADE", "min_fde": "minFDE"}
 _LABELS |= {"miss_rate": "Misses", "collision_rate": "Collisions", "offroad_rate": "Off road"}
 _MOST_BARS = 10

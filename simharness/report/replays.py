@@ -142,11 +142,13 @@ def _marks(explanation: Explanation, window: Window) -> Part:
 
 
 def _camera(replay: Replay, cameras: str, most: int) -> dict[str, Any]:
-    """What the policy saw at its decisions, or at as many as there is room for."""
+    """What the policy saw at its decisions, as far as there is room. After a single one, a drawn camera goes on."""
     film, steps = Film(replay, cameras), replay.decision_steps
     if not most or film.source is None:
         return {}
-    frames = []
+    frames, every_frame = [], range(0, replay.course.rules.steps + 1, STEPS_PER_FRAME)
+    if len(steps) == 1 and film.source == "rendered" and most >= len(every_frame):
+        steps = every_frame
     for step in steps[:: math.ceil(len(steps) / most)]:
         pixels = cv2.cvtColor(film.frame(step), cv2.COLOR_RGB2BGR)
         jpeg = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1]

@@ -18,8 +18,7 @@ from simharness.report.page import Page
 from simharness.report.parts import Part, counted
 from simharness.report.replays import Side, frames_for_each, player_content
 from simharness.runs.aggregation import defined_mean
-from simharness.runs.presentation import summary_notes
-from simharness.runs.presentation import percent
+from simharness.runs.presentation import percent, summary_notes
 from simharness.runs.progress import Progress
 from simharness.runs.rows import HUMAN_COLUMNS, Row
 from simharness.runs.tables import numbers

@@ -46,18 +46,21 @@ function fanView(replay, signal) {
     return html("button", { class: "agent", onclick: () => choose(id) }, html("b", {}, name), agent && figures(index - 1));
   });
   const headings = ["", "minADE, m", "Collides", "Off road", "Runs red"].map((text) => html("span", {}, text));
+  const agentsHint = `Counts are of ${fans[0].count} samples. Choose an agent to see its own fan and histograms.`;
+  const histogramsHint = "Bars are the samples, and dots the log. A likelihood is high where the dots stand on tall bars.";
   const beside = html(
     "div",
     { class: "findings" },
+    replay.notes.map((note) => html("p", { class: "problem" }, note)),
     html("label", { class: "card picker" }, html("span", {}, "The boxes follow ", pickerText), picker),
     html("div", {}, html("div", { class: "agent hint" }, headings), rows),
-    html("p", { class: "hint" }, `Counts are of ${fans[0].count} samples. Choose an agent to see its own fan and histograms.`),
-    replay.notes.map((note) => html("p", { class: "hint" }, note)),
+    html("p", { class: "hint" }, agentsHint),
+    html("h3", { class: "side" }, "Likelihoods"),
+    html("p", { class: "hint" }, histogramsHint),
+    html("div", { class: "plots histograms" }, histograms.map((histogram) => histogram.element)),
   );
   choose(null);
-  const hint = "Bars are the samples' distribution, and dots the log's. A likelihood is high where the dots stand on tall bars.";
-  const plots = html("div", { class: "plots histograms" }, histograms.map((histogram) => histogram.element));
-  return { player, elements: [player.stage(beside), panel("Likelihoods", hint, {}, plots)] };
+  return { player, elements: [player.stage(beside)] };
 }
 
 // A sample has a pose for each of `frames`, which are steps.
@@ -75,7 +78,7 @@ function drawFans(pen, { agents, scored, fans }, { step, isShown, chosen, sample
     for (const poses of others.flatMap(([, samples]) => samples)) pen.line(poses, 3, { colour: "faint", opacity: 0.1 });
   }
   for (const { role, samples } of visible) {
-    for (const poses of stressed.flatMap((id) => samples[id])) pen.line(poses, 3, { colour: role, width: 1.4, opacity: 0.3 });
+    for (const poses of stressed.flatMap((id) => samples[id])) pen.line(poses, 3, { colour: role, width: role === "before" ? 3 : 1.4, opacity: 0.3 });
   }
   const sampled = ({ id }) => fans[0].samples[id] && samplePose(fans[0].samples[id][sample], fans[0].frames, step);
   const boxes = sample < 0 ? agentsAt(agents, step) : agents.map((agent) => ({ ...agent, pose: sampled(agent) })).filter(({ pose }) => pose);

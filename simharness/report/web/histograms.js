@@ -1,6 +1,6 @@
 // One feature's distribution in the samples, against its logged values.
 
-const HISTOGRAM = { width: 240, height: 96, top: 6, bottom: 16 };
+const HISTOGRAM = { width: 200, height: 76, top: 6, bottom: 16 };
 
 class HistogramPlot {
   constructor(fans, index) {

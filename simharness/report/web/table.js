@@ -2,15 +2,8 @@
 
 const ROW_PX = 34;
 const SPARE_ROWS = 6;
-const COLUMN_WIDTHS = {
-  text: "minmax(170px, 1.3fr)",
-  category: "minmax(96px, 1fr)",
-  total: "96px",
-  score: "46px",
-  change: "54px",
-  metres: "76px",
-  rate: "76px",
-};
+const COLUMN_PX = { text: 170, category: 96, total: 96, score: 46, change: 54, metres: 72, rate: 72 };
+const STRETCH = { text: "1.6fr", category: "1fr" };
 
 function cell(column, row) {
   const value = valueOf(column, row);
@@ -43,10 +36,12 @@ class SceneTable {
       return html("button", { ...properties, onclick: () => this.sortBy(column) }, column.label);
     });
     this.body = html("div", { class: "rows", role: "rowgroup" });
-    const widths = this.shown.map((column) => (column.kind === "change" && column.label.length > 3 ? "76px" : COLUMN_WIDTHS[column.kind])).join(" ");
+    const least = this.shown.map(({ kind, label }) => Math.max(COLUMN_PX[kind], label.length > 3 ? 76 : 0));
+    const widths = this.shown.map(({ kind }, index) => `minmax(${least[index]}px, ${STRETCH[kind] ?? "0px"})`);
+    const style = { "--columns": widths.join(" "), "--least": `${least.reduce((sum, px) => sum + px + 6, 6)}px` };
     this.scroller = html(
       "div",
-      { class: "table", role: "table", style: { "--columns": widths }, onscroll: () => this.draw() },
+      { class: "table", role: "table", style, onscroll: () => this.draw() },
       html("div", { class: "row head", role: "row" }, this.headings),
       this.body,
     );
