@@ -8,6 +8,7 @@ from simharness.scenarios.generated.demo import DemoScenes
 from simharness.scenarios.navsim.data_set import navsim_sources
 from simharness.scenarios.navsim.split_files import find_split, read_split
 from simharness.scenarios.saved.folder import INDEX_FILE, saved_sources
+from simharness.scenarios.saved.scene_file import holds_images
 from simharness.scenarios.scene_set import SceneSet
 from simharness.scenarios.split import Split
 
@@ -36,7 +37,7 @@ def open_scenes(data: PathLike | None = None, split: PathLike | None = None, map
     if (root / INDEX_FILE).is_file() or (root.is_file() and root.suffix == ".scene"):
         if split is not None:
             raise DataError(f"{root} holds saved scenes, which bring their own split. Leave out --split.")
-        return SceneSet(*saved_sources(root), _origin(root), generated=True)
+        return SceneSet(*saved_sources(root), _origin(root), generated=root.is_dir() or not holds_images(root))
     if not (any(root.glob("*navsim_logs")) or any(root.glob("*/synthetic_scene_pickles"))):
         # Imported here, so that NAVSIM's users do not wait for protobuf.
         from simharness.scenarios.clips.data_set import open_clips

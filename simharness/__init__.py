@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from simharness.continuation.run import evaluate_continuations
     from simharness.continuation.scores import ContinuationScores, score_continuation
     from simharness.continuation.task import observe_history
+    from simharness.debugging.pictures import picture
     from simharness.debugging.run import open_run
     from simharness.runs.evaluation import evaluate
     from simharness.scenarios.errors import SimharnessError
@@ -40,6 +41,7 @@ __all__ = [
     "observe_history",
     "open_run",
     "open_scenes",
+    "picture",
     "score",
     "score_continuation",
 ]
@@ -52,6 +54,7 @@ _HOMES = {
     **dict.fromkeys(("Picture", "Renderer"), "cameras.renderer"),
     "evaluate_continuations": "continuation.run",
     "observe_history": "continuation.task",
+    "picture": "debugging.pictures",
     "open_run": "debugging.run",
     **dict.fromkeys(("ContinuationScores", "score_continuation"), "continuation.scores"),
     "Scene": "scenarios.scene",

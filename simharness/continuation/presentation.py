@@ -27,7 +27,7 @@ def show_continuations(summary: Mapping[str, Any], console: Console) -> None:
     if summary["scored"] and summary["failed"] < summary["scenes"]:
         console.print(_table(summary))
         console.print()
-    for line in _notes(summary):
+    for line in continuation_notes(summary):
         console.print(line)
 
 
@@ -47,7 +47,7 @@ def _table(summary: Mapping[str, Any]) -> Table:
     return table
 
 
-def _notes(summary: Mapping[str, Any]) -> Iterator[str]:
+def continuation_notes(summary: Mapping[str, Any]) -> Iterator[str]:
     if not summary["scored"]:
         yield "The scenes have no logged future, so only rollouts were made. `simharness export-waymo` writes them."
     if summary["sees_future"]:

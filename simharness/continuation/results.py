@@ -1,19 +1,14 @@
-"""A finished run of continuations: read again, shown, or written as a Waymo submission."""
+"""A finished run of continuations: its rows, and its rollouts as a Waymo submission."""
 
-import functools
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from simharness.continuation import npz
-from simharness.continuation.futures import Futures, checked_futures
-from simharness.continuation.task import Task
 from simharness.continuation.waymo_submission import write_submission
 from simharness.runs import store
 from simharness.scenarios.errors import RunError
 from simharness.scenarios.kernels import Array
-from simharness.scenarios.opening import open_scenes
-from simharness.scenarios.scene_set import SceneSet
 
 _CHALLENGE_SAMPLES = 32
 
@@ -24,15 +19,6 @@ class ContinuationRun:
         if self.summary.get("kind") != store.CONTINUATION:
             raise RunError(f"{folder} is a run of `simharness eval`, and this needs one of `simharness continue`.")
         self.rows = store.read_table(folder / store.SCENES)
-
-    @functools.cached_property
-    def scenes(self) -> SceneSet:
-        return open_scenes(*(self.summary["settings"][name] for name in ("data", "split", "maps")))
-
-    def replay(self, token: str) -> tuple[Task, Futures]:
-        """Needs the data set. `score_futures` gives the scores again, with their histograms."""
-        task = Task.of(self.scenes[token], self.summary["protocol"])
-        return task, checked_futures(task, *self._rollouts(token))
 
     def export(self, path: Path, about: Mapping[str, Any]) -> Iterator[str]:
         """Writes the submission, and then says what the leaderboard would object to."""

@@ -100,7 +100,8 @@ def _identity(options: ContinuationOptions, scenes: SceneSet, first: Task, ensem
         **{name: getattr(options, name) for name in ("samples", "seed", "keep_rollouts", "limit")},
     }
     stored = {"format_version": store.FORMAT_VERSION, "settings": settings, "package_version": __version__}
-    files = digests({path for host in ensemble.hosts for path in host.traits.files})
+    own = [host for name, host in zip(models, ensemble.hosts) if name not in MODELS.built_in]
+    files = digests({path for host in own for path in host.traits.files})
     return labels | {"sees_future": models == [LOG], "split": scenes.split.name} | stored | {"policy_files": files}
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from simharness.continuation.presentation import _notes as continuation_notes
+from simharness.continuation.presentation import continuation_notes
 from simharness.debugging.fans import SampledRun
 from simharness.debugging.figures import IN_METRES, figure
 from simharness.debugging.results import CONTINUATION_SCORES

@@ -1,5 +1,6 @@
 import re
 import tarfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from helpers import cli, rows_of, summary_of
 import simharness
 from simharness.agents.model import constant_velocity
 from simharness.continuation.results import ContinuationRun
+from simharness.debugging.fans import open_any_run
 from simharness.scenarios.clips.waymo_messages import message_class
 from simharness.scenarios.errors import DataError, PlanError, RunError, SettingError
 
@@ -138,7 +140,7 @@ def test_a_model_is_given_the_same_whatever_the_future_holds(models, tmp_path):
 
 def test_an_ensemble_is_reduced_to_its_likeliest_modes(waymo, models, tmp_path):
     run(data=waymo, model=[f"{models}:near", f"{models}:far"], samples=3, limit=1, out=tmp_path / "run")
-    task, futures = ContinuationRun(tmp_path / "run").replay("s0")
+    task, futures, *_ = open_any_run(tmp_path / "run").fan("s0")
     assert futures.states[:, 0, 0, 1] - task.clip.states["y"][0, 10] == pytest.approx([2, 20, 10], abs=1e-3)
     assert futures.probability[:, 0] == pytest.approx(np.array([0.7, 0.55, 0.45]) / 1.7)
 
@@ -243,3 +245,9 @@ def test_wrong_answers_and_settings_are_explained(waymo, models, tmp_path):
         simharness.score_continuation(scene, ids, states, probability=-np.ones(32))
     with pytest.raises(SettingError, match="no protocol 'av2' for Waymo scenes"):
         simharness.score_continuation(scene, ids, states, protocol="av2")
+
+
+def test_a_stored_run_of_format_1_opens_and_scores_as_it_did(tmp_path):
+    stored = Path(__file__).parents[1] / "stored" / "continuation-1"
+    assert ContinuationRun(stored).rows["token"].to_pylist() == ["curve"]
+    assert run(rollouts=stored, out=tmp_path)["realism"] == pytest.approx(summary_of(stored)["realism"])

@@ -9,9 +9,9 @@ import time
 from pathlib import Path
 
 import pytest
-from helpers import cli, needs, results_of
+from helpers import cli, needs, results_of, rows_of
 
-from simharness import evaluate
+from simharness import evaluate, evaluate_continuations
 from simharness.scenarios.kernels import cache_folder
 
 
@@ -56,3 +56,9 @@ def test_ray_gives_the_results_of_one_process(cluster, data, tmp_path):
         assert result.returncode == 0, result.stderr
         evaluate(out=tmp_path / split, data=data, split=split, policy="pdm-closed")
         assert results_of(tmp_path / f"ray-{split}") == results_of(tmp_path / split)
+
+    result = cli("continue", "--model", "lane-follow", "--out", tmp_path / "ray", "--ray", address, env=environment)
+    assert result.returncode == 0, result.stderr
+    evaluate_continuations(model="lane-follow", out=tmp_path / "here")
+    assert repr(rows_of(tmp_path / "ray")) == repr(rows_of(tmp_path / "here"))
+    assert len(list((tmp_path / "ray" / "rollouts").iterdir())) == 6
