@@ -7,35 +7,45 @@ import numpy as np
 
 from simharness.scenarios.clock import PLAN_S, PLAN_STEPS, STEP_S
 from simharness.scenarios.geometry import to_frame, to_local, wrap_angle
-from simharness.scenarios.kernels import Array, kernel
+from simharness.scenarios.kernels import Array, inline_rule, kernel
 
 POSE = np.dtype([("x", "f8"), ("y", "f8"), ("heading", "f8")])
 
 
 def sample_plans(plans: Array, origin: Array | Sequence[float], time_us: int) -> Array:
     """POSE [plan, step] in the world, from checked plans that were made at the pose `origin`."""
-    spacing = PLAN_S / plans.shape[1]
-    knots_us = _clock(time_us, np.arange(-1, plans.shape[1]) * spacing + spacing)
-    knots_us[0] = 0
-    return _sampled(plans, origin, time_us, knots_us)
+    return _sampled(plans, origin, time_us, has_exact_times=False)
 
 
 def sample_timed_path(poses: Array, time_us: int) -> Array:
     """POSE [1, step] from poses (41, 3) in the world, the first of which is for the present."""
-    return _sampled(to_local(poses[None, 1:], poses[0]), poses[0], time_us, np.arange(len(poses)) * round(STEP_S * 1e6))
+    return _sampled(to_local(poses[None, 1:], poses[0]), poses[0], time_us, has_exact_times=True)
 
 
-def _sampled(paths: Array, origin: Array | Sequence[float], time_us: int, knots_us: Array) -> Array:
-    times = np.clip(_clock(time_us, np.arange(PLAN_STEPS + 1) * STEP_S), 0, knots_us[-1])
-    positions = np.interp(times, knots_us, np.arange(len(knots_us)))
-    samples = np.empty((len(paths), PLAN_STEPS + 1), POSE)
+def _sampled(paths: Array, origin: Array | Sequence[float], time_us: int, has_exact_times: bool) -> Array:
+    samples, positions = np.empty((len(paths), PLAN_STEPS + 1), POSE), np.empty(PLAN_STEPS + 1)
+    _locate_steps(paths.shape[1], time_us, has_exact_times, positions)
     _sample(paths, float(origin[0]), float(origin[1]), float(origin[2]), positions, samples)
     return samples
 
 
-def _clock(time_us: int, seconds: Array) -> Array:
+@inline_rule
+def _clock(time_us: int, seconds: float) -> int:
     # NAVSIM's oddity: times pass through floating-point seconds since 1970, which loses a microsecond here and there.
-    return ((seconds + time_us * 1e-6) * 1e6).astype(np.int64) - time_us
+    return int((seconds + time_us * 1e-6) * 1e6) - time_us
+
+
+@kernel
+def _locate_steps(poses: int, time_us: int, has_exact_times: bool, positions: Array) -> None:
+    """Where each step lies among the poses, counted from the origin."""
+    spacing, knot, before_us, after_us = PLAN_S / poses, -1, 0, 0
+    for step in range(len(positions)):
+        now_us = max(_clock(time_us, step * STEP_S), 0)
+        while after_us <= now_us and knot < poses:
+            knot, before_us = knot + 1, after_us
+            exact_us = (knot + 1) * round(spacing * 1e6)
+            after_us = exact_us if has_exact_times else _clock(time_us, knot * spacing + spacing)
+        positions[step] = min(1 / (after_us - before_us) * (now_us - before_us) + knot, poses)
 
 
 @kernel

@@ -16,7 +16,7 @@ POLYGON = np.dtype(
     align=True,
 )
 EDGE = np.dtype([("ax", "f8"), ("ay", "f8"), ("bx", "f8"), ("by", "f8")])
-_EDGES_PER_SLAB = 2
+_EDGES_PER_SLAB = 3
 _CELL_M = 4.0
 _MOST_CELLS = 4_000_000
 
@@ -51,22 +51,42 @@ def pack_polygons(shapes: Array) -> Polygons:
 def _cut_into_slabs(shapes: Array, bounds: Array, outlines: Array) -> tuple[Array, Array]:
     parts, part_owner = shapely.get_parts(shapes.copy(), return_index=True)  # older Shapely needs it writable
     rings, ring_part = shapely.get_rings(parts, return_index=True)
-    points, point_ring = shapely.get_coordinates(rings, return_index=True)
-    tails = np.flatnonzero(point_ring[1:] == point_ring[:-1])
-    owner = part_owner[ring_part[point_ring[tails]]]
+    owners, counts = part_owner[ring_part], shapely.get_num_coordinates(rings)
+    rings = _Rings(shapely.get_coordinates(rings), np.cumsum([0, *counts]), owners)
 
     sizes = bounds[:, 2:] - bounds[:, :2]
     outlines["wide"] = sizes[:, 0] > sizes[:, 1]
-    slabs = np.bincount(owner, minlength=len(shapes)) // _EDGES_PER_SLAB + 1
+    slabs = np.bincount(owners, counts, len(shapes)).astype(np.int64) // _EDGES_PER_SLAB + 1
     outlines["slabs"], outlines["first_slab"] = slabs, np.cumsum(slabs) - slabs
     outlines["slabs_per_m"] = slabs / np.maximum(sizes.max(axis=1), 1e-9)
 
-    axis = np.where(outlines["wide"], 0, 1)[owner]
-    ends = np.stack([points[tails, axis], points[tails + 1, axis]]) - bounds[owner, axis]
-    ends = np.minimum((ends * outlines["slabs_per_m"][owner]).astype(np.int64), slabs[owner] - 1)
-    edge, slab = _expand(ends.min(axis=0), ends.max(axis=0))
-    starts, listed = _group(slab + outlines["first_slab"][owner[edge]], tails[edge], slabs.sum())
-    return starts, frozen(np.hstack([points[listed], points[listed + 1]]).view(EDGE)[:, 0])
+    starts = np.zeros(slabs.sum() + 1, np.int32)
+    _list_edges(rings, outlines, starts[1:], np.empty(0, EDGE))
+    np.cumsum(starts, out=starts)
+    edges = np.empty(starts[-1], EDGE)
+    _list_edges(rings, outlines, starts.copy(), edges)
+    return frozen(starts), frozen(edges)
+
+
+class _Rings(NamedTuple):
+    points: Array
+    starts: Array
+    owners: Array
+
+
+@kernel
+def _list_edges(rings: _Rings, outlines: Array, ends: Array, edges: Array) -> None:
+    """Append each edge to the slabs that it reaches into. With no room for edges, it only moves their `ends`."""
+    for ring in range(len(rings.owners)):
+        outline, points = outlines[rings.owners[ring]], rings.points
+        for tail in range(rings.starts[ring], rings.starts[ring + 1] - 1):
+            ax, ay, bx, by = points[tail, 0], points[tail, 1], points[tail + 1, 0], points[tail + 1, 1]
+            first, last = _slab(outline, ax, ay), _slab(outline, bx, by)
+            for slab in range(min(first, last), max(first, last) + 1):
+                if len(edges):
+                    edge = edges[ends[slab]]
+                    edge.ax, edge.ay, edge.bx, edge.by = ax, ay, bx, by
+                ends[slab] += 1
 
 
 def _lay_grid(bounds: Array) -> tuple[Grid, Array, Array]:

@@ -116,6 +116,13 @@ class RoadMap:
     def lane_index(self) -> dict[str, int]:
         return {lane.id: index for index, lane in enumerate(self.lanes)}
 
+    @cached_property
+    def straight_on(self) -> Array:
+        """For each lane, the successor that turns least; -1 for none."""
+        headings, starts = self.arrays.points["heading"], self.arrays.starts
+        turns = np.abs(headings[starts[1:] - 1] - headings[starts[:-1]]).tolist()
+        return frozen(np.array([min(lane.successors, key=turns.__getitem__, default=-1) for lane in self.lanes]))
+
     def baseline(self, lane: int) -> Array:
         """The path along the middle of a lane."""
         return self.arrays.points[self.arrays.starts[lane] : self.arrays.starts[lane + 1]]

@@ -129,7 +129,7 @@ def _lane_at(road_map: RoadMap, lanes: tuple[int, ...], pose: Array) -> int:
     if under_centre := [lane for lane in polygons_in_square(polygons, body.x, body.y, 0.0) if lane in lanes]:
         return min(under_centre, key=lanes.index)
     outline = shapely.polygons([corner(body, index) for index in range(4)])
-    return lanes[int(shapely.distance(road_map.shapes[list(lanes)], outline).argmin())]
+    return lanes[int(shapely.distance([road_map.lanes[lane].shape for lane in lanes], outline).argmin())]
 
 
 @functools.lru_cache(maxsize=16)

@@ -26,10 +26,18 @@ from simharness.scenarios.route import Route, find_route
 from simharness.scenarios.scene import Scene
 from simharness.scenarios.tracks import Tracks
 
+
+def _lane_follow(scene: Scene, logged: Tracks) -> TrafficModel:
+    from simharness.agents.lane_follow.traffic import LaneFollowTraffic  # only its users wait for the import
+
+    return LaneFollowTraffic(scene, logged)
+
+
 TRAFFIC_MODELS: dict[str, Callable[[Scene, Tracks], TrafficModel]] = {
     "log": LogTraffic,
     "idm": IdmTraffic,
     "reactive": ReactiveTraffic,
+    "lane-follow": _lane_follow,
 }
 CLOSED_LOOP_TRAFFIC = "reactive"
 LONGEST_HORIZON_S = 600.0

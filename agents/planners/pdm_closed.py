@@ -8,8 +8,7 @@ import functools
 import numpy as np
 
 from simharness.agents.planners.pdm_forecast import forecast
-from simharness.agents.planners.pdm_proposals import SPEED_SHARES, Obstacles, propose
-from simharness.agents.plans import POSE
+from simharness.agents.planners.pdm_proposals import Obstacles, propose
 from simharness.agents.tracker import track
 from simharness.agents.world import World
 from simharness.metrics.driving import judge_driving
@@ -41,10 +40,8 @@ def scored_proposals(world: World, version: ScoreVersion = EPDMS) -> tuple[Array
     expected = forecast(ego, world.tracks, world.step, steps)
     red = np.array(sorted(world.scene.red_lanes(world.step).intersection(route.lanes)), np.int64)
     limit = route.speed_limit(world.pose)
-    paths = _paths(route)
-    proposals = np.empty((len(paths) * len(SPEED_SHARES), PLAN_STEPS + 1), POSE)
-    for path, poses in zip(paths, proposals.reshape(len(paths), len(SPEED_SHARES), -1)):
-        propose(path, ego, limit if limit > 0 else _DEFAULT_LIMIT_MPS, Obstacles(expected, road.polygons, red), poses)
+    obstacles = Obstacles(expected, road.polygons, red)
+    proposals = propose(_paths(route), ego, limit if limit > 0 else _DEFAULT_LIMIT_MPS, obstacles)
 
     rollouts = track(proposals, ego)
     findings = judge_driving(rollouts, road, RedLights(red, np.ones((len(red), PLAN_STEPS + 1), np.bool_)), expected)

@@ -1,6 +1,7 @@
 """PDM-Closed's proposals along one path: IDM at five shares of the speed limit."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,8 @@ import shapely
 
 from simharness.agents.car_following import Driver, idm_acceleration
 from simharness.agents.planners.pdm_forecast import UPDATE_STEPS
-from simharness.scenarios.clock import STEP_S
+from simharness.agents.plans import POSE
+from simharness.scenarios.clock import PLAN_STEPS, STEP_S
 from simharness.scenarios.geometry import Rect, reach, rect_distance, separation
 from simharness.scenarios.kernels import Array, Record, kernel, rule
 from simharness.scenarios.paths import pose_at, project, segment_at
@@ -22,6 +24,7 @@ _STYLE = Driver(most_acceleration=1.5, most_braking=3.0, exponent=10)
 _CORRIDOR_S = 5.0  # at the speed limit
 _START_M = 1e-5  # NAVSIM samples no path before this
 _OUTSIDE = -math.inf  # the arc length of what is not in the corridor
+_TIED, _RANKED = 1, 2
 _EVERYWHERE = shapely.box(-1e9, -1e9, 1e9, 1e9)
 _FOLLOWER = np.dtype([(name, "f8") for name in ("arc", "speed", "leader_arc", "leader_speed")])
 
@@ -36,55 +39,73 @@ class _Room(NamedTuple):
     followers: Array  # one for each proposal
     arcs: Array  # where along the path each object is, then each red lane
     ranks: Array  # [step, the same]: the lowest wins a tie
+    ties: Array  # [step]: 0, _TIED or _RANKED
     leaf: Array  # one NODE
     pending: Array
 
 
-def propose(path: Array, ego: Array, speed_limit: float, obstacles: Obstacles, poses: Array) -> None:
-    """Fill POSE [share, step]. `ego` is an array of one state."""
-    arc = project(path, float(ego["x"][0]), float(ego["y"][0]))
-    corridor = make_ribbon(path, *_corridor_ends(path, arc, arc + speed_limit * _CORRIDOR_S), WIDTH_M / 2, WIDTH_M / 2)
+def propose(paths: Sequence[Array], ego: Array, speed_limit: float, obstacles: Obstacles) -> Array:
+    """POSE [proposal, step], path by path. `ego` is an array of one state."""
+    proposals = np.empty((len(paths), len(SPEED_SHARES), PLAN_STEPS + 1), POSE)
     rows = len(obstacles.forecast.objects) + len(obstacles.red_lanes)
     room = _Room(
         np.empty(len(SPEED_SHARES), _FOLLOWER),
         np.empty(rows),
-        np.zeros((poses.shape[1], rows), np.int64),
+        np.zeros((PLAN_STEPS + 1, rows), np.int64),
+        np.zeros(PLAN_STEPS + 1, np.int64),
         np.empty(1, NODE),
         np.empty(MAX_PENDING, PENDING_PAIR),
     )
-    if _drive(path, corridor, ego, arc, speed_limit, obstacles, room, poses):
-        _rank_as_indexed(obstacles, room.ranks)
-        _drive(path, corridor, ego, arc, speed_limit, obstacles, room, poses)
+    for path, poses in zip(paths, proposals):
+        arc, start, end = _locate_corridor(path, ego, speed_limit * _CORRIDOR_S)
+        corridor = make_ribbon(path, start, end, WIDTH_M / 2, WIDTH_M / 2)
+        while _drive(path, corridor, ego, arc, speed_limit, obstacles, room, poses):
+            _rank_as_indexed(obstacles, room)
+    return proposals.reshape(-1, PLAN_STEPS + 1)
 
 
-def _rank_as_indexed(obstacles: Obstacles, ranks: Array) -> None:
+def _rank_as_indexed(obstacles: Obstacles, room: _Room) -> None:
     """NAVSIM's oddity: of equally near leaders it takes the first that Shapely's index lists. Ties are rare."""
-    objects, lanes = obstacles.forecast.objects, obstacles.polygons.outlines[obstacles.red_lanes]
-    red = shapely.box(lanes["min_x"], lanes["min_y"], lanes["max_x"], lanes["max_y"])
-    for step in range(UPDATE_STEPS, len(ranks), UPDATE_STEPS):
-        states = obstacles.forecast.states[0, :, step]
-        outlines = Rect(
-            states["x"], states["y"], states["cos"], states["sin"], objects["length"] / 2, objects["width"] / 2
-        )
-        dx, dy = reach(outlines, 1.0, 0.0), reach(outlines, 0.0, 1.0)
-        shapes = np.concatenate([shapely.box(outlines.x - dx, outlines.y - dy, outlines.x + dx, outlines.y + dy), red])
-        ranks[step, shapely.STRtree(shapes).query(_EVERYWHERE)] = range(len(shapes))
+    steps = np.flatnonzero(room.ties == _TIED)
+    diagonals = np.empty((len(steps), len(room.arcs), 2, 2))
+    _span_obstacles(obstacles, steps, diagonals)
+    for step, shapes in zip(steps.tolist(), shapely.linestrings(diagonals)):
+        room.ranks[step, shapely.STRtree(shapes).query(_EVERYWHERE)] = range(len(shapes))
+    room.ties[steps] = _RANKED
 
 
 @kernel
-def _corridor_ends(path: Array, start: float, end: float) -> tuple[float, float]:
-    """Drawn in to the path's vertices, if two or more lie between them."""
-    end = min(end, path[len(path) - 1].arc)
+def _span_obstacles(obstacles: Obstacles, steps: Array, diagonals: Array) -> None:
+    """Fill [step, obstacle] with the lower and upper corner of its bounds, which are all that the index looks at."""
+    objects, states = obstacles.forecast.objects, obstacles.forecast.states[0]
+    for index in range(len(steps)):
+        for row in range(diagonals.shape[1]):
+            if row < len(objects):
+                outline = box(objects[row], states[row, steps[index]])
+                dx, dy = reach(outline, 1.0, 0.0), reach(outline, 0.0, 1.0)
+                bounds = outline.x - dx, outline.y - dy, outline.x + dx, outline.y + dy
+            else:
+                lane = obstacles.polygons.outlines[obstacles.red_lanes[row - len(objects)]]
+                bounds = lane.min_x, lane.min_y, lane.max_x, lane.max_y
+            low, high = diagonals[index, row, 0], diagonals[index, row, 1]
+            low[0], low[1], high[0], high[1] = bounds
+
+
+@kernel
+def _locate_corridor(path: Array, ego: Array, length: float) -> tuple[float, float, float]:
+    """The ego's arc length, and the corridor's ends: drawn in to the path's vertices, if two or more lie between."""
+    start = project(path, ego[0].x, ego[0].y)
+    end = min(start + length, path[len(path) - 1].arc)
     first, last = segment_at(path, start) if start > 0.0 else 0, segment_at(path, end)
     last -= path[last].arc > end
-    return (path[first].arc, path[last].arc) if first < last else (start, end)
+    return (start, path[first].arc, path[last].arc) if first < last else (start, start, end)
 
 
 @kernel
 def _drive(
     path: Array, corridor: Array, ego: Array, arc: float, limit: float, obstacles: Obstacles, room: _Room, poses: Array
 ) -> int:
-    """Returns how often two leaders were equally near."""
+    """Returns at how many steps that are not ranked two leaders were equally near."""
     ties = 0
     _locate_red_lanes(path, corridor, ego[0], obstacles, room)
     for follower in room.followers:
@@ -93,7 +114,8 @@ def _drive(
     for step in range(poses.shape[1]):
         if step > 0 and step % UPDATE_STEPS == 0:
             _locate_objects(path, corridor, obstacles.forecast, step, room)
-            ties += _choose_leaders(path, obstacles, step, room, poses)
+            if _choose_leaders(path, obstacles, step, room, poses) and room.ties[step] != _RANKED:
+                room.ties[step], ties = _TIED, ties + 1
         for index in range(len(SPEED_SHARES)):
             follower, pose = room.followers[index], poses[index, step]
             if step > 0:

@@ -2,14 +2,12 @@
 
 import math
 
-import numpy as np
-
 from simharness.scenarios.clock import STEP_S
 from simharness.scenarios.geometry import clamp, norm, to_frame, wrap_angle
-from simharness.scenarios.kernels import Array, Record, frozen, rule
+from simharness.scenarios.kernels import Array, Record, rule
 from simharness.scenarios.paths import nearest_within, pose_at
 from simharness.scenarios.polygons import candidates_at, contains
-from simharness.scenarios.road_map import CONNECTOR, LANE, LaneArrays, RoadMap
+from simharness.scenarios.road_map import CONNECTOR, LANE, LaneArrays
 from simharness.scenarios.tracks import place
 
 _NO_LANE = -1
@@ -19,13 +17,6 @@ _SPEEDING_UP_MPS2, _SLOWING_MPS2, _CORNERING_MPS2 = 1.0, 2.5, 2.5
 _PREVIEW_M = 15.0
 _SETTLING_M = 10.0  # the distance over which an offset from the lane's middle fades to a third
 _MOST_LANES_AT_ONCE = 16  # a ring of lanes without length must not hold the walk for ever
-
-
-def straight_on(road_map: RoadMap) -> Array:
-    """For each lane, the successor that turns least."""
-    headings, starts = road_map.arrays.points["heading"], road_map.arrays.starts
-    turns = np.abs(headings[starts[1:] - 1] - headings[starts[:-1]]).tolist()
-    return frozen(np.array([min(lane.successors, key=turns.__getitem__, default=_NO_LANE) for lane in road_map.lanes]))
 
 
 @rule

@@ -3,13 +3,12 @@
 It is the log, and for vehicles whose log ends, a guess: those that stand stay, and those that move follow their lane.
 """
 
-import functools
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from simharness.agents.traffic.lane_following import follow_lanes, straight_on
+from simharness.agents.traffic.lane_following import follow_lanes
 from simharness.agents.traffic.replay import clear_of_ego
 from simharness.metrics.traffic_lights import red_lights
 from simharness.scenarios.clock import STEP_S, STEPS_PER_FRAME
@@ -34,6 +33,7 @@ MARK = np.dtype([("arc", "f8"), ("light", "i8")])
 NO_LIGHT = -1
 LOOK_AHEAD_STEPS = 30  # the script outlasts the episode, so that nobody's way ends within braking distance
 
+_COUNT, _LAST_STEP = range(2)  # of a track's sightings
 _JITTER_M = 0.5  # boxes of standing objects wander by less
 _STANDING_MPS = 1.0
 _NEIGHBOUR_M = 0.5
@@ -74,16 +74,12 @@ def write_script(scene: Scene, logged: Tracks) -> Script:
     frames = frame_starts[scene.frame - 1 : scene.frame + known.states.shape[2] // STEPS_PER_FRAME + 2]
     sightings = np.zeros((len(track_ids), 2), np.int64)
     _copy_log(script, known.states[0], detections, frames, sightings)
-    _complete(script, scene.map.arrays, _straight_on(scene.map), lights.lanes, sightings)
+    _complete(script, scene.map.arrays, scene.map.straight_on, lights.lanes, sightings)
     return script
 
 
 def _signalled(scene: Scene, steps: int) -> set[int]:
     return set().union(*(scene.lights(step) for step in range(0, steps, STEPS_PER_FRAME)))
-
-
-_straight_on = functools.lru_cache(maxsize=4)(straight_on)
-_COUNT, _LAST_STEP = range(2)
 
 
 @kernel

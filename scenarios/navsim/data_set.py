@@ -15,7 +15,7 @@ from simharness.scenarios.navsim.logs import (
     log_from_synthetic_scene,
 )
 from simharness.scenarios.navsim.maps import map_file
-from simharness.scenarios.navsim.pickles import load_pickle
+from simharness.scenarios.navsim.pickles import load_pickle, without_garbage_collection
 from simharness.scenarios.scene import Scene
 from simharness.scenarios.scene_set import Content, Source
 from simharness.scenarios.split import Split
@@ -34,6 +34,7 @@ class _File:
 
 
 class _LogFile(_File):
+    @without_garbage_collection()
     def read(self) -> Content:
         frames, split = load_pickle(self.path), self.split
         with expecting(self.path, A_LOG):
@@ -52,6 +53,7 @@ class _LogFile(_File):
 
 
 class _SyntheticFile(_File):
+    @without_garbage_collection()
     def read(self) -> Content:
         content = load_pickle(self.path)
         with expecting(self.path, A_SYNTHETIC_SCENE):
@@ -74,6 +76,7 @@ class _ClipsFile(_File):
 
     synthetic: bool
 
+    @without_garbage_collection()
     def read(self) -> Content:
         frames, clips = load_pickle(self.path), defaultdict[str, list[Any]](list)
         listed = self.split.synthetic_tokens if self.synthetic else self.split.tokens

@@ -1,6 +1,8 @@
 """Turns OpenScene's log pickles and NAVSIM's synthetic scene pickles into logs."""
 
+import collections
 import functools
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -161,7 +163,8 @@ def _detections(frames: list[_Annotations], path: Path) -> Detections:
         velocities = np.concatenate([np.reshape(f.velocities, (len(f.track_ids), 3)) for f in frames], dtype=float)
         if not np.isfinite(boxes).all():
             raise ValueError("a box is not finite")
-        names = [name for frame in frames for name in np.asarray(frame.names).tolist()]
+        names = list(itertools.chain.from_iterable(np.asarray(frame.names).tolist() for frame in frames))
+        track_ids = list(itertools.chain.from_iterable(frame.track_ids for frame in frames))
         if unknown := set(names) - set(_KINDS):
             raise ValueError(f"the object class {min(unknown)!r} is unknown")
         x, y, heading = np.array([frame.origin for frame in frames]).T
@@ -171,9 +174,9 @@ def _detections(frames: list[_Annotations], path: Path) -> Detections:
         rows["x"], rows["y"], rows["heading"] = x + dx, y + dy, wrap_angle(heading + boxes[:, 6])
         rows["vx"], rows["vy"] = to_frame(velocities[:, 0], velocities[:, 1], cos, -sin)
         rows["length"], rows["width"], rows["height"] = boxes[:, 3:6].T
-        rows["kind"] = [_KINDS[name] for name in names]
-        numbers: dict[str, int] = {}
-        rows["track"] = [numbers.setdefault(track, len(numbers)) for frame in frames for track in frame.track_ids]
+        rows["kind"] = np.fromiter(map(_KINDS.__getitem__, names), np.int32, len(names))
+        numbers: dict[str, int] = collections.defaultdict(itertools.count().__next__)
+        rows["track"] = np.fromiter(map(numbers.__getitem__, track_ids), np.int32, len(track_ids))
         return Detections(frozen(rows), frozen(np.cumsum([0, *counts])), list(numbers))
 
 

@@ -1,18 +1,17 @@
 """Reads nuPlan's GeoPackage maps."""
 
 import functools
-import itertools
 import json
-import warnings
 from collections import defaultdict
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import shapely
 
 from simharness.scenarios.errors import DataError, expecting
-from simharness.scenarios.kernels import Array
+from simharness.scenarios.map_cache import kept_map
+from simharness.scenarios.navsim.geopackage import GeoPackage, Layer, open_geopackage
 from simharness.scenarios.road_map import Block, Lane, RoadMap, Scenery
 
 _INDEX_FILE = "nuplan-maps-v1.0.json"
@@ -35,64 +34,18 @@ def map_file(maps: Path, name: str) -> Path:
 
 def open_map(maps: Path, name: str) -> RoadMap:
     path = map_file(maps, name)
-    return _read_map(path, name, path.stat().st_mtime_ns)
-
-
-class _Layer(NamedTuple):
-    fids: list[int]
-    shapes: Array
-    columns: list[list[float]]  # NaN for null. A float finds the equal integer in a dict, so ids need no cast.
-
-    def only(self, kept: Any) -> "_Layer":
-        columns = [list(itertools.compress(column, kept)) for column in self.columns]
-        return _Layer(list(itertools.compress(self.fids, kept)), self.shapes[np.array(kept, np.bool_)], columns)
-
-
-def _read_layer(path: Path, layer: str, *columns: str) -> _Layer:
-    """A layer in metres, without the rows that have no geometry."""
-    meta, fids, geometry, values = _read_table(path, layer, columns)
-    shapes = shapely.from_wkb(geometry)
-    to_metres = _projection(meta["crs"], _projected_system(path, path.stat().st_mtime_ns))
-    shapes = shapely.transform(shapes, lambda points: np.column_stack(to_metres.transform(*points.T)))
-    by_name = dict(zip(meta["fields"], values))
-    whole = _Layer(fids.tolist(), shapes, [by_name[name].astype(np.float64).tolist() for name in columns])
-    return whole.only(shapely.get_num_coordinates(shapes) > 1)
-
-
-def _read_table(path: Path, layer: str, columns: tuple[str, ...]) -> Any:
-    import pyogrio.errors
-    import pyogrio.raw
-
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # GDAL remarks on nuPlan's date formats
-            return pyogrio.raw.read(path, layer=layer, columns=columns, return_fids=True)
-    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
-        raise DataError(f"{path}: cannot read the layer {layer}: {error}") from error
-
-
-@functools.cache
-def _projected_system(path: Path, _modified: int) -> str:
-    meta, _, _, values = _read_table(path, "meta", ("key", "value"))
-    table = dict(zip(meta["fields"], values))
-    return str(dict(zip(table["key"], table["value"]))["projectedCoordSystem"])
-
-
-@functools.cache
-def _projection(source: str, target: str) -> Any:
-    import pyproj
-
-    try:
-        return pyproj.Transformer.from_crs(source, target, always_xy=True)
-    except pyproj.exceptions.ProjError as error:
-        raise ValueError(str(error)) from error
+    return _open_map(path, path.stat().st_mtime_ns)
 
 
 @functools.lru_cache(maxsize=4)
-def _read_map(path: Path, name: str, _modified: int) -> RoadMap:
-    with expecting(path, "a nuPlan map"):
-        groups = _read_layer(path, "lane_groups_polygons")
-        links = _read_layer(path, "lane_group_connectors", "from_lane_group_fid", "to_lane_group_fid")
+def _open_map(path: Path, _modified: int) -> RoadMap:
+    return kept_map(path, _read_map, functools.partial(_read_scenery, path))
+
+
+def _read_map(path: Path) -> RoadMap:
+    with expecting(path, "a nuPlan map"), open_geopackage(path) as file:
+        groups = file.layer("lane_groups_polygons")
+        links = file.layer("lane_group_connectors", "from_lane_group_fid", "to_lane_group_fid")
         group_index, link_index = _numbered(groups.fids, 0), _numbered(links.fids, len(groups.fids))
         successors, predecessors = _connect(group_index, link_index, *links.columns)
         blocks = [
@@ -100,11 +53,11 @@ def _read_map(path: Path, name: str, _modified: int) -> RoadMap:
             for index, (fid, shape) in enumerate(zip(groups.fids + links.fids, [*groups.shapes, *links.shapes]))
         ]
         return RoadMap(
-            name,
-            _read_lanes(path, group_index, link_index),
+            path.parents[1].name,
+            _read_lanes(file, group_index, link_index),
             blocks,
-            list(_read_layer(path, "intersections").shapes),
-            list(_read_layer(path, "carpark_areas").shapes),
+            list(file.layer("intersections").shapes),
+            list(file.layer("carpark_areas").shapes),
             functools.partial(_read_scenery, path),
         )
 
@@ -126,13 +79,13 @@ def _connect(
     return successors, predecessors
 
 
-def _read_lanes(path: Path, group_index: dict[float, int], link_index: dict[float, int]) -> list[Lane]:
-    lanes = _read_layer(path, "lanes_polygons", "lane_group_fid", "speed_limit_mps")
-    connectors = _read_layer(
-        path, "lane_connectors", "lane_group_connector_fid", "speed_limit_mps", "exit_lane_fid", "entry_lane_fid"
+def _read_lanes(file: GeoPackage, group_index: dict[float, int], link_index: dict[float, int]) -> list[Lane]:
+    lanes = file.layer("lanes_polygons", "lane_group_fid", "speed_limit_mps")
+    connectors = file.layer(
+        "lane_connectors", "lane_group_connector_fid", "speed_limit_mps", "exit_lane_fid", "entry_lane_fid"
     )
-    outlines = _read_layer(path, "gen_lane_connectors_scaled_width_polygons", "lane_connector_fid")
-    baselines = _read_layer(path, "baseline_paths", "lane_fid", "lane_connector_fid")
+    outlines = file.layer("gen_lane_connectors_scaled_width_polygons", "lane_connector_fid")
+    baselines = file.layer("baseline_paths", "lane_fid", "lane_connector_fid")
     ends = np.cumsum(shapely.get_num_coordinates(baselines.shapes))
     points = np.split(shapely.get_coordinates(baselines.shapes), ends[:-1])
     baseline_of = [dict(zip(fids, points)) for fids in baselines.columns]
@@ -160,18 +113,16 @@ def _read_lanes(path: Path, group_index: dict[float, int], link_index: dict[floa
 
 
 def _read_scenery(path: Path) -> Scenery:
-    def of_types(layer: _Layer, *types: int) -> list[shapely.Geometry]:
+    def of_types(layer: Layer, *types: int) -> list[shapely.Geometry]:
         return list(layer.shapes[np.isin(layer.columns[0], types)])
 
-    with expecting(path, "a nuPlan map"):
-        boundaries = _read_layer(path, "boundaries", "boundary_type_fid")
+    with expecting(path, "a nuPlan map"), open_geopackage(path) as file:
+        boundaries = file.layer("boundaries", "boundary_type_fid")
         return Scenery(
-            paved=list(_read_layer(path, "generic_drivable_areas").shapes),
-            walkways=list(_read_layer(path, "walkways").shapes),
-            crosswalks=list(_read_layer(path, "crosswalks").shapes),
-            stop_lines=of_types(
-                _read_layer(path, "stop_polygons", "stop_polygon_type_fid"), _STOP_SIGN, _TRAFFIC_LIGHT
-            ),
+            paved=list(file.layer("generic_drivable_areas").shapes),
+            walkways=list(file.layer("walkways").shapes),
+            crosswalks=list(file.layer("crosswalks").shapes),
+            stop_lines=of_types(file.layer("stop_polygons", "stop_polygon_type_fid"), _STOP_SIGN, _TRAFFIC_LIGHT),
             solid_lines=of_types(boundaries, _SOLID),
             dashed_lines=of_types(boundaries, _DASHED),
         )

@@ -2,8 +2,10 @@
 
 import codecs
 import collections
+import contextlib
 import gc
 import pickle
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -73,9 +75,20 @@ class _DataUnpickler(pickle.Unpickler):
         return _ALLOWED[module, name]
 
 
-def load_pickle(path: Path) -> Any:
+@contextlib.contextmanager
+def without_garbage_collection() -> Iterator[None]:
+    """Otherwise most of the time goes into searching a pickle's objects, most of which are about to be dropped."""
     was_collecting = gc.isenabled()
-    gc.disable()  # otherwise most of the time goes into searching the new objects for garbage
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
+@without_garbage_collection()
+def load_pickle(path: Path) -> Any:
     try:
         with path.open("rb") as file:
             return _DataUnpickler(file).load()
@@ -83,6 +96,3 @@ def load_pickle(path: Path) -> Any:
         raise DataError(f"{path}: {error.strerror}.") from error
     except Exception as error:  # damaged pickles raise almost anything
         raise DataError(f"{path}: cannot be loaded: {str(error) or type(error).__name__}.") from error
-    finally:
-        if was_collecting:
-            gc.enable()

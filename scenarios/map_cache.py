@@ -1,0 +1,117 @@
+"""Keeps a city's indexed map on disk, since reading one takes seconds and hundreds of MB.
+
+A kept map opens in milliseconds. Its arrays are memory-mapped, so that a process holds only the parts that its scenes
+touch and shares them with other processes, and its lanes and shapes are made when they are asked for.
+"""
+
+import contextlib
+import functools
+import hashlib
+import mmap
+import pickle
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+import shapely
+
+from simharness.scenarios.errors import RunError
+from simharness.scenarios.files import replacing
+from simharness.scenarios.kernels import cache_folder, source_digest
+from simharness.scenarios.road_map import Block, Lane, RoadMap, Scenery
+
+_SMALL_BYTES = 8 * 2**20  # such a map is read in less time than it takes to keep it
+_ALIGNMENT = 64
+_INDEXES = ("arrays", "owners", "block_lanes", "block_index", "lane_index", "straight_on")
+
+
+def kept_map(source: Path, read: Callable[[Path], RoadMap], read_scenery: Callable[[], Scenery]) -> RoadMap:
+    """What `read` gives. It is called again when the file, the reader's code or a library has changed."""
+    status = source.stat()
+    if status.st_size < _SMALL_BYTES:
+        return read(source)
+    stamp = status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    version = source_digest(read.__module__), source_digest(__name__), np.__version__, shapely.__version__
+    folder = cache_folder() / "maps" / _digest(source.resolve())
+    path, road_map = folder / f"{_digest(stamp, version)}.map", None
+    with contextlib.suppress(OSError, RunError), filelock.FileLock(folder / ".lock"):  # it also works without a cache
+        with contextlib.suppress(OSError, ValueError, EOFError, pickle.UnpicklingError):
+            return _load(path, read_scenery)
+        for outdated in folder.glob("*.map"):
+            outdated.unlink()
+        _save(path, road_map := read(source))
+        return _load(path, read_scenery)
+    return road_map or read(source)
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def _save(path: Path, road_map: RoadMap) -> None:
+    """A pickle of the arrays' places and of the rest, and then the arrays."""
+    shapes = shapely.to_wkb(road_map.shapes)
+    content = {
+        "name": road_map.name,
+        "lanes": [lane[: Lane._fields.index("shape")] for lane in road_map.lanes],
+        "blocks": [block[: Block._fields.index("shape")] for block in road_map.blocks],
+        "junctions": len(road_map.junctions),
+        "shapes": np.frombuffer(b"".join(shapes), np.uint8),
+        "shape_starts": np.cumsum([0, *map(len, shapes)]),
+        "indexes": {name: getattr(road_map, name) for name in _INDEXES},
+    }
+    buffers: list[pickle.PickleBuffer] = []
+    rest = pickle.dumps(content, protocol=5, buffer_callback=buffers.append)
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        pickle.dump((rest, [buffer.raw().nbytes for buffer in buffers]), file)
+        for buffer in buffers:
+            file.write(bytes(-file.tell() % _ALIGNMENT))
+            file.write(buffer.raw())
+
+
+def _load(path: Path, read_scenery: Callable[[], Scenery]) -> RoadMap:
+    with path.open("rb") as file:
+        (rest, sizes), end = pickle.load(file), file.tell()
+        memory, buffers = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)), []
+    for size in sizes:
+        end += -end % _ALIGNMENT + size
+        buffers.append(memory[end - size : end])
+    if end != len(memory):
+        raise ValueError("the file is cut short")
+    content = pickle.loads(rest, buffers=buffers)
+    lanes, blocks, starts = content["lanes"], content["blocks"], content["shape_starts"]
+
+    @functools.cache
+    def shape(polygon: int) -> shapely.Geometry:
+        return shapely.from_wkb(content["shapes"][starts[polygon] : starts[polygon + 1]].tobytes())
+
+    def lane(index: int) -> Lane:
+        baseline = road_map.baseline(index)
+        return Lane._make([*lanes[index], shape(index), np.column_stack([baseline["x"], baseline["y"]])])
+
+    first_junction = len(lanes) + len(blocks)
+    first_car_park = first_junction + content["junctions"]
+    road_map = RoadMap(
+        content["name"],
+        _OnDemand(lane, range(len(lanes))),
+        _OnDemand(lambda at: Block._make([*blocks[at - len(lanes)], shape(at)]), range(len(lanes), first_junction)),
+        _OnDemand(shape, range(first_junction, first_car_park)),
+        _OnDemand(shape, range(first_car_park, len(starts) - 1)),
+        read_scenery,
+    )
+    vars(road_map).update(content["indexes"])
+    return road_map
+
+
+class _OnDemand(Sequence[Any]):
+    def __init__(self, make: Callable[[int], Any], polygons: range) -> None:
+        self._make, self._polygons = functools.cache(make), polygons
+
+    def __len__(self) -> int:
+        return len(self._polygons)
+
+    def __getitem__(self, index: Any) -> Any:
+        polygons = self._polygons[index]
+        return list(map(self._make, polygons)) if isinstance(polygons, range) else self._make(polygons)
