@@ -6,7 +6,7 @@ from simharness.agents.bicycle import curvature, step_bicycle
 from simharness.agents.profiles import PROFILE, fit_profile
 from simharness.scenarios.clock import STEP_S
 from simharness.scenarios.geometry import to_frame, wrap_angle
-from simharness.scenarios.kernels import Array, Record, inline_rule, kernel, rule
+from simharness.scenarios.kernels import Array, Record, frozen, inline_rule, kernel, rule
 from simharness.scenarios.vehicle import EGO_STATE, WHEEL_BASE_M
 
 _LOOK_AHEAD_STEPS = 10
@@ -20,7 +20,7 @@ _STOPPING_MPS, _STOPPING_GAIN = 0.2, 0.5
 def track(poses: Array, start: Array, out: Array | None = None) -> Array:
     """EGO_STATE [plan, step] for POSE [plan, step], from the states in `start`: one for all, or one each."""
     rollouts = np.empty(poses.shape, EGO_STATE) if out is None else out
-    _track_all(poses, start.copy(), np.empty(poses.shape[1] - 1, PROFILE), rollouts)
+    _track_all(poses, frozen(start.view()), np.empty(poses.shape[1] - 1, PROFILE), rollouts)
     return rollouts
 
 

@@ -2,12 +2,13 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from simharness.metrics.road import Road
 from simharness.scenarios.kernels import Array
 from simharness.scenarios.route import Route
 from simharness.scenarios.scene import Scene
 from simharness.scenarios.tracks import Tracks
-from simharness.scenarios.vehicle import ego_poses
 
 
 class World(NamedTuple):
@@ -22,4 +23,4 @@ class World(NamedTuple):
 
     @property
     def pose(self) -> Array:
-        return ego_poses(self.ego)[0]
+        return np.array(self.ego.item()[:3])

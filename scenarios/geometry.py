@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simharness.scenarios.kernels import Array, Number, Record, inline_rule, rule
+from simharness.scenarios.kernels import Array, Number, Record, inline_rule, kernel, rule
 
 
 class Rect(NamedTuple):
@@ -24,11 +24,17 @@ CORNER_NAMES = ("front left", "rear left", "rear right", "front right")
 
 def to_local(poses: Array, origin: Array) -> Array:
     """Poses (..., 3) as seen from the pose `origin`."""
-    cos, sin = math.cos(origin[2]), math.sin(origin[2])
-    local = poses - origin
-    local[..., 0], local[..., 1] = to_frame(local[..., 0], local[..., 1], cos, sin)
-    local[..., 2] = wrap_angle(local[..., 2])
+    local = np.subtract(poses, origin, dtype=np.float64, order="C")
+    _turn_into_frame(local.reshape(-1, 3), float(origin[2]))
     return local
+
+
+@kernel
+def _turn_into_frame(offsets: Array, heading: float) -> None:
+    cos, sin = math.cos(heading), math.sin(heading)
+    for offset in offsets:
+        offset[0], offset[1] = to_frame(offset[0], offset[1], cos, sin)
+        offset[2] = wrap_angle(offset[2])
 
 
 def to_world(poses: Array, origin: Array) -> Array:
@@ -125,8 +131,13 @@ def rect_distance(a: Rect, b: Rect) -> float:
 @inline_rule
 def _squared_corner_distance(rect: Rect, index: int, other: Rect) -> float:
     x, y = corner(rect, index)
-    along, across = to_frame(x - other.x, y - other.y, other.cos, other.sin)
-    along, across = max(abs(along) - other.half_length, 0.0), max(abs(across) - other.half_width, 0.0)
+    return squared_point_distance(other, x, y)
+
+
+@inline_rule
+def squared_point_distance(rect: Rect, x: float, y: float) -> float:
+    along, across = to_frame(x - rect.x, y - rect.y, rect.cos, rect.sin)
+    along, across = max(abs(along) - rect.half_length, 0.0), max(abs(across) - rect.half_width, 0.0)
     return along * along + across * across
 
 

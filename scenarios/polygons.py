@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from simharness.scenarios.geometry import Rect, reach, rect_distance, segment_rect, separation, touches
+from simharness.scenarios.geometry import Rect, reach, rect_distance, segment_rect, squared_point_distance, touches
 from simharness.scenarios.kernels import Array, Record, frozen, inline_rule, kernel, rule, view_rule
 
 # Each polygon is cut into slabs across its longer side, and a slab lists the edges that reach into it.
@@ -17,6 +17,7 @@ POLYGON = np.dtype(
 )
 EDGE = np.dtype([("ax", "f8"), ("ay", "f8"), ("bx", "f8"), ("by", "f8")])
 _EDGES_PER_SLAB = 3
+_ROUNDING_M = 1e-6
 _CELL_M = 4.0
 _MOST_CELLS = 4_000_000
 
@@ -176,10 +177,16 @@ def edge_rect(edge: Record) -> Rect:
     return segment_rect(edge.ax, edge.ay, edge.bx, edge.by, 0.0)
 
 
+@inline_rule
+def _may_be_within(edge: Record, rect: Rect, distance: float) -> bool:
+    distance += abs(edge.bx - edge.ax) + abs(edge.by - edge.ay)
+    return squared_point_distance(rect, edge.ax, edge.ay) <= distance * distance
+
+
 @rule
 def crosses_outline(polygons: Polygons, polygon: int, rect: Rect) -> bool:
     for edge in edges_near(polygons, polygon, rect, 0.0):  # noqa: SIM110 (no generators in compiled code)
-        if touches(rect, edge_rect(edge)):
+        if _may_be_within(edge, rect, _ROUNDING_M) and touches(rect, edge_rect(edge)):
             return True
     return False
 
@@ -194,9 +201,12 @@ def distance_within(polygons: Polygons, polygon: int, rect: Rect, limit: float) 
     """The distance from a polygon to a rectangle; infinity beyond `limit`."""
     if contains(polygons, polygon, rect.x, rect.y):
         return 0.0
-    best = math.inf
-    for edge in edges_near(polygons, polygon, rect, limit):
-        if separation(rect, edge_rect(edge)) <= min(best, limit):
+    edges, best, squared = edges_near(polygons, polygon, rect, limit), math.inf, limit * limit
+    for edge in edges:
+        squared = min(squared, squared_point_distance(rect, edge.ax, edge.ay))
+    bound = math.sqrt(squared) + _ROUNDING_M  # the nearest vertex rules out most edges at little cost
+    for edge in edges:
+        if _may_be_within(edge, rect, bound):
             best = min(best, rect_distance(rect, edge_rect(edge)))
     return best if best <= limit else math.inf
 

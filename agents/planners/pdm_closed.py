@@ -18,7 +18,7 @@ from simharness.metrics.road import RedLights
 from simharness.metrics.time_to_collision import LOOK_AHEAD_STEPS
 from simharness.metrics.totals import EPDMS, PDMS, ScoreVersion
 from simharness.scenarios.clock import PLAN_STEPS
-from simharness.scenarios.kernels import Array
+from simharness.scenarios.kernels import Array, frozen
 from simharness.scenarios.paths import shifted_left
 from simharness.scenarios.route import Route
 
@@ -35,7 +35,7 @@ def pdm_closed(world: World, version: ScoreVersion = EPDMS) -> Array:
 def scored_proposals(world: World, version: ScoreVersion = EPDMS) -> tuple[Array, Array]:
     """POSE [proposal, step], and each one's score."""
     is_v1 = version is PDMS
-    ego, route, road = world.ego.copy(), world.route, world.road
+    ego, route, road = frozen(world.ego.view()), world.route, world.road
     steps = PLAN_STEPS + LOOK_AHEAD_STEPS * is_v1  # v1 checks TTC up to the plan's last step
     expected = forecast(ego, world.tracks, world.step, steps)
     red = np.array(sorted(world.scene.red_lanes(world.step).intersection(route.lanes)), np.int64)

@@ -12,7 +12,7 @@ from simharness.agents.planners.pdm_forecast import UPDATE_STEPS
 from simharness.agents.plans import POSE
 from simharness.scenarios.clock import PLAN_STEPS, STEP_S
 from simharness.scenarios.geometry import Rect, reach, rect_distance, separation
-from simharness.scenarios.kernels import Array, Record, kernel, rule
+from simharness.scenarios.kernels import Array, Record, inline_rule, kernel, rule
 from simharness.scenarios.paths import pose_at, project, segment_at
 from simharness.scenarios.polygons import Polygons, contains, crosses_outline, distance_within, edge_rect, edges_near
 from simharness.scenarios.ribbons import MAX_PENDING, NODE, PENDING_PAIR, make_ribbon, meet, node_rect, set_leaf, whole
@@ -127,7 +127,7 @@ def _drive(
     return ties
 
 
-@rule
+@inline_rule
 def _in_corridor(corridor: Array, rect: Rect, room: _Room) -> bool:
     if separation(node_rect(corridor[len(corridor) - 1]), rect) > 0.0:
         return False
@@ -144,8 +144,8 @@ def _locate_red_lanes(path: Array, corridor: Array, ego: Record, obstacles: Obst
         for edge in edges_near(polygons, lane, node_rect(corridor[len(corridor) - 1]), 0.0):
             blocks = blocks or _in_corridor(corridor, edge_rect(edge), room)
         is_entered = contains(polygons, lane, outline.x, outline.y) and not crosses_outline(polygons, lane, outline)
-        arc = project(path, polygons.outlines[lane].centre_x, polygons.outlines[lane].centre_y)
-        room.arcs[len(obstacles.forecast.objects) + index] = arc if blocks and not is_entered else _OUTSIDE
+        centre, row = polygons.outlines[lane], len(obstacles.forecast.objects) + index
+        room.arcs[row] = project(path, centre.centre_x, centre.centre_y) if blocks and not is_entered else _OUTSIDE
 
 
 @rule
@@ -176,7 +176,7 @@ def _choose_leaders(path: Array, obstacles: Obstacles, step: int, room: _Room, p
     return ties
 
 
-@rule
+@inline_rule
 def _nearest_ahead(outline: Rect, arc: float, obstacles: Obstacles, step: int, room: _Room) -> tuple[int, float, bool]:
     objects, states = obstacles.forecast.objects, obstacles.forecast.states[0]
     leader, least, is_tied = 0, math.inf, False

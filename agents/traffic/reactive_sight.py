@@ -37,7 +37,7 @@ def stopping_distance(speed: float, braking: float) -> float:
     return speed * speed / (2 * braking)
 
 
-@rule
+@inline_rule
 def room_before(script: Script, motions: Array, row: int, other: int, sight: float) -> float:
     """How far `row` may go on account of `other`, which may be the ego. Nothing beyond `sight` is looked at."""
     me, it = motions[row], motions[other]
@@ -45,6 +45,12 @@ def room_before(script: Script, motions: Array, row: int, other: int, sight: flo
     radii = me.half_length + me.half_width + it.half_length + it.half_width
     if norm(it.x - me.x, it.y - me.y) > sight + claim + radii:
         return math.inf
+    return _room_before_near(script, motions, row, other, sight, claim)
+
+
+@rule
+def _room_before_near(script: Script, motions: Array, row: int, other: int, sight: float, claim: float) -> float:
+    me, it = motions[row], motions[other]
     room = _distance_to(script, me, row, node_rect(it), _CLEARANCE_M, sight)
     if room < math.inf and other < len(script.parts):
         room = _distance_to(script, me, row, node_rect(it), _clearance(script, row, other), sight)
@@ -53,13 +59,13 @@ def room_before(script: Script, motions: Array, row: int, other: int, sight: flo
         along = (it.ahead_x * there.cos + it.ahead_y * there.sin) * np.sign(me.ahead_x * me.cos + me.ahead_y * me.sin)
         if abs(along) > _ALIGNED_COS:  # it stops further on, or if it comes this way, nearer
             return room + math.copysign(stopping_distance(it.speed * along, BRAKING_MPS2), along)
-    if claim == 0.0 or is_in_claim(script, motions, other, claim, node_rect(me)):  # who is there first goes on
-        return room
-    for piece in range(_CLAIM_PIECES):
-        distance = _distance_to(script, me, row, _claim_piece(script, motions, other, claim, piece), 0.0, sight)
-        if distance < math.inf:
-            room = min(room, _room_before_claim(me, it, distance))
-    return room
+    distance = math.inf
+    for piece in range(_CLAIM_PIECES if claim > 0.0 else 0):
+        claimed = _claim_piece(script, motions, other, claim, piece)
+        if touches(node_rect(me), claimed):  # who is there first goes on
+            return room
+        distance = min(distance, _distance_to(script, me, row, claimed, 0.0, min(sight, distance)))
+    return min(room, _room_before_claim(me, it, distance)) if distance < math.inf else room
 
 
 @inline_rule

@@ -106,7 +106,7 @@ def _face_travel(motion: Record, dx: float, dy: float) -> None:
     motion.ahead_x, motion.ahead_y = (dx / distance, dy / distance) if distance > 0.02 else (motion.cos, motion.sin)
 
 
-@rule
+@inline_rule
 def _put_on_script(script: Script, motion: Record, row: int, step: int) -> None:
     state = script.states[row, step]
     _set_outline(motion, box(script.objects[row], state))
@@ -116,7 +116,7 @@ def _put_on_script(script: Script, motion: Record, row: int, step: int) -> None:
         _face_travel(motion, state.vx * STEP_S, state.vy * STEP_S)
 
 
-@rule
+@inline_rule
 def _drive(script: Script, motions: Array, row: int, step: int, state: Record) -> None:
     me, part = motions[row], script.parts[row]
     wanted = _scripted_speed(script, row, step) if me.status == ON_TIME else _catching_up(script, me, row, step)
@@ -157,7 +157,7 @@ def _catching_up(script: Script, me: Record, row: int, step: int) -> float:
     return min(max(wanted, me.speed - BRAKING_MPS2 * STEP_S), me.speed + _SPEEDING_UP_MPS2 * STEP_S)
 
 
-@rule
+@inline_rule
 def _room(script: Script, motions: Array, row: int, step: int, speed: float) -> tuple[float, int]:
     """The distance within which an agent must be able to stop, and on whose account."""
     me, part, ego = motions[row], script.parts[row], len(script.parts)
