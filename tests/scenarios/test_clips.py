@@ -1,6 +1,7 @@
 import json
 import shutil
 import struct
+from dataclasses import replace
 
 import gymnasium
 import numpy as np
@@ -19,7 +20,8 @@ from simharness.scenarios.clips.tfrecord import framed
 from simharness.scenarios.clips.waymo_messages import message_class, number, number_types
 from simharness.scenarios.clips.wire import Messages
 from simharness.scenarios.errors import DataError
-from simharness.scenarios.scene import STRAIGHT
+from simharness.scenarios.kernels import frozen
+from simharness.scenarios.scene import STRAIGHT, Detections, Scene
 
 SHARD = "validation.tfrecord-00000-of-00150"
 NAMES = ["1234e56789012345", "00123456789", "a3f9"]
@@ -180,3 +182,16 @@ def test_the_papers_id_lists_select_scenes(shared):
         scenes = simharness.open_scenes(data / "av2", data / f"id_lists/{name}_scenario_ids.txt")
         assert len(scenes.split.tokens) == count
         assert set(scenes) == {case["scenario_id"] for case in index if case["scenario_id"].startswith(start)}
+
+
+def test_what_a_log_sees_only_later_is_not_in_its_clips_history(demo):
+    scene = demo["cut-in"]
+    rows, starts, ids = scene.log.detections
+    frames = np.arange(len(starts) - 1).repeat(np.diff(starts))
+    kept = np.select([rows["track"] == 0, rows["track"] == 1], [frames == scene.frame + 2, frames != scene.frame], True)
+    detections = Detections(frozen(rows[kept]), frozen(np.searchsorted(frames[kept], np.arange(len(starts)))), ids)
+    thinned = Scene(replace(scene.log, read_detections=lambda: detections), scene.frame)
+    assert [simharness.observe_history(one)["object_ids"].tolist() for one in (scene, thinned)] == [
+        [0, 1, 2, 3],
+        [0, 3],
+    ]

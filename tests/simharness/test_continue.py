@@ -101,7 +101,7 @@ def test_the_command_names_its_protocol_and_labels_the_log(tmp_path):
 
 def test_generated_and_navsim_scenes_can_be_continued_too(data, tmp_path):
     summary = run(data=data, model="log", samples=1, limit=2, out=tmp_path / "navsim")
-    assert (summary["protocol"], summary["failed"], summary["min_ade_sim_agents"]) == ("navsim", 0, 0)
+    assert (summary["protocol"], summary["failed"], summary["min_ade"] < 1e-4) == ("navsim", 0, True)
     summary = run(model="constant-velocity", samples=1, out=tmp_path / "demo")
     assert summary["scenes"] == 6 and summary["complete"]
     assert rows_of(tmp_path / "demo")["red-light"]["traffic_light_violation_rate"] > 0
