@@ -20,7 +20,7 @@ from simharness.scenarios.vehicle import ego_states
 _SPACING_M, _JUNCTION_RADIUS_M = 120.0, 14.0
 _RANGE_M, _EGOS_ROOM_M = 80.0, 5.5
 _ROUTE_BLOCKS = 20
-_LIFE_FRAMES = 40
+_LIFE_FRAMES, _LONGEST_TRACK_M = 40, 600.0
 _EPOCH_US = 1_620_000_000_000_000
 # Share of the objects, size, metres to the right of the outer lane's middle, and speed.
 _POPULATION = [
@@ -104,7 +104,8 @@ def _lane_starts(city: RoadMap) -> tuple[np.ndarray, np.ndarray]:
 
 def _lanes_near(city: RoadMap, place: np.ndarray, radius: float, connectors: bool) -> list[int]:
     starts, is_connector = _lane_starts(city)
-    return np.flatnonzero((np.abs(starts - place).max(axis=1) < radius) & (is_connector == connectors)).tolist()
+    is_near = (np.abs(starts[:, 0] - place[0]) < radius) & (np.abs(starts[:, 1] - place[1]) < radius)
+    return np.flatnonzero(is_near & (is_connector == connectors)).tolist()
 
 
 def _lights(city: RoadMap, place: np.ndarray, time: float, egos: list[int]) -> list[tuple[str, bool]]:
@@ -116,14 +117,19 @@ def _lights(city: RoadMap, place: np.ndarray, time: float, egos: list[int]) -> l
 
 def _populate(city: RoadMap, ego: np.ndarray, objects: int, random: np.random.Generator) -> Detections:
     """Objects keep coming, each along the lanes, until every frame has its number."""
-    counts, tracks, shares = np.zeros(len(ego), np.int64), [], [entry[1] for entry in _POPULATION]
+    counts, tracks, shares = np.zeros(len(ego), np.int64), [], np.cumsum([entry[1] for entry in _POPULATION[:-1]])
+    lanes_near = functools.cache(lambda frame: _lanes_near(city, ego[frame], _SPACING_M, connectors=False))
+    path_from = functools.cache(lambda lane: _walk(city, lane, _LONGEST_TRACK_M, random)[1])
     while len(lacking := np.flatnonzero(counts < objects)):
         frames = np.arange(lacking[0], min(lacking[0] + random.integers(4, 2 * _LIFE_FRAMES), len(ego)))
-        kind, _, size, aside, pace = _POPULATION[random.choice(len(shares), p=shares)]
-        lane = int(random.choice(_lanes_near(city, ego[frames[0]], _SPACING_M, connectors=False)))
+        lane = (near := lanes_near(frames[0]))[random.integers(len(near))]
+        start = path_from(lane)[random.integers(len(city.lanes[lane].baseline))]
+        if math.dist((start["x"], start["y"]), ego[frames[0]]) > _RANGE_M:
+            continue
+        kind, _, size, aside, pace = _POPULATION[shares.searchsorted(random.random())]
         speed, right = random.uniform(*pace), random.uniform(*aside) + LANE_M * (aside[0] > 0 and lane % 2 == 0)
-        arcs = random.uniform(0, _SPACING_M - 2 * _JUNCTION_RADIUS_M) + speed * (frames - frames[0]) * FRAME_S
-        x, y, heading = _along(_walk(city, lane, arcs[-1] + 1, random)[1], arcs)
+        arcs = start["arc"] + speed * (frames - frames[0]) * FRAME_S
+        x, y, heading = _along(path_from(lane), arcs)
         rows = np.zeros(len(frames), DETECTION)
         jitter = random.normal(0, 0.02, (2, len(frames)))
         rows["x"], rows["y"] = x + right * np.sin(heading) + jitter[0], y - right * np.cos(heading) + jitter[1]

@@ -185,7 +185,7 @@ def _may_be_within(edge: Record, rect: Rect, distance: float) -> bool:
 
 @rule
 def crosses_outline(polygons: Polygons, polygon: int, rect: Rect) -> bool:
-    for edge in edges_near(polygons, polygon, rect, 0.0):  # noqa: SIM110 (no generators in compiled code)
+    for edge in edges_near(polygons, polygon, rect, 0.0):
         if _may_be_within(edge, rect, _ROUNDING_M) and touches(rect, edge_rect(edge)):
             return True
     return False

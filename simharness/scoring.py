@@ -1,8 +1,12 @@
 """Scores plans and episodes: the scorers, the reference that EP needs, and the human filter."""
 
 import functools
-from typing import Any, NamedTuple
+import weakref
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple, TypeVar
 
+import numba
 import numpy as np
 
 from simharness.agents.planners.baselines import Human, PdmClosed
@@ -21,7 +25,7 @@ from simharness.metrics.totals import EPDMS, PDMS
 from simharness.scenarios.clock import PLAN_STEPS, STEP_S, STEPS_PER_FRAME
 from simharness.scenarios.errors import PlanError, SettingError
 from simharness.scenarios.kernels import Array, frozen
-from simharness.scenarios.scene import Scene
+from simharness.scenarios.scene import Log, Scene
 from simharness.scenarios.tracks import Tracks
 from simharness.scenarios.vehicle import EGO_STATE, ego_poses
 from simharness.scores import Scores
@@ -30,6 +34,7 @@ HUMAN_DRIFT_LIMIT_M = 10.0
 _V1_STEPS = 10 * STEPS_PER_FRAME
 _PLANS_AT_ONCE = 256  # their working arrays stay in the processor's cache
 _WORLDS_AT_ONCE = 16
+_Result = TypeVar("_Result")
 _UNDEFINED = frozen(np.full(len(METRICS), np.nan))
 
 
@@ -39,6 +44,7 @@ def score(
     traffic: str = "log",
     human_filter: bool = True,
     previous: tuple[Scene, Any] | None = None,
+    workers: int | None = 1,
 ) -> Scores:
     """Track plans for 4 s and score each as NAVSIM would score it alone.
 
@@ -48,20 +54,36 @@ def score(
         traffic: "log"; "idm" for NAVSIM's vehicles, which react to each plan; or "reactive".
         human_filter: Forgive what the logged driver also failed.
         previous: The scene 0.5 s earlier and its plans, N or one. Without it EC is NaN and the total leaves it out.
+        workers: Threads to share a large batch among; None for all cores. The scores do not depend on it.
     """
+    if workers is not None and workers < 1:
+        raise SettingError(f"`workers` must be at least 1, or None for all cores, not {workers}.")
     batch, course = checked_plans(plans), prepare_course(scene, Rules(traffic))
     rollouts, findings = np.empty((len(batch), PLAN_STEPS + 1), EGO_STATE), blank_findings(len(batch))
     size = _WORLDS_AT_ONCE if course.traffic.reacts else _PLANS_AT_ONCE
-    for first in range(0, len(batch), size):
+
+    def score_part(first: int) -> None:
         part = slice(first, first + size)
         track(sample_plans(batch[part], scene.pose, scene.time_us), scene.start, out=rollouts[part])
         worlds = course.traffic.start(len(rollouts[part]))
         worlds.advance(rollouts[part], 0, PLAN_STEPS)
         findings[part] = _judge(course, rollouts[part], worlds.tracks)
+
+    _run_all(score_part, range(0, len(batch), size), workers or numba.config.NUMBA_DEFAULT_NUM_THREADS)
     if previous is not None:
         findings[:, EC] = _against_previous(scene, rollouts, *previous)
     reasons = {"ec": "no previous scene was given"} if previous is None else {}
     return _scores(course, findings, rollouts, human_filter, reasons)
+
+
+def _run_all(task: Callable[[int], None], items: range, threads: int) -> None:
+    """The first runs alone, and prepares what all share. No thread outlives the call, so a later fork is safe."""
+    alone = 1 if threads > 1 else len(items)
+    for item in items[:alone]:
+        task(item)
+    if items[alone:]:
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(task, items[alone:]))
 
 
 def score_episode(episode: Episode) -> Scores:
@@ -108,7 +130,21 @@ def drive(course: Course, policy: Policy) -> Episode:
     return episode
 
 
-@functools.lru_cache(maxsize=8)
+def _remembered(work: Callable[[Course], _Result]) -> Callable[[Course], _Result]:
+    """For as long as the scene's log is in memory. Training returns to a scene long after its course is dropped."""
+    results = weakref.WeakKeyDictionary[Log, dict[tuple[int, Rules], _Result]]()
+
+    @functools.wraps(work)
+    def recall(course: Course) -> _Result:
+        known, key = results.setdefault(course.scene.log, {}), (course.scene.frame, course.rules)
+        if key not in known:
+            known[key] = work(course)
+        return known[key]
+
+    return recall
+
+
+@_remembered
 def _reference_progress(course: Course) -> Array:
     if course.rules.closed_loop:
         episode = drive(course, PdmClosed())
@@ -123,7 +159,7 @@ class _HumanResult(NamedTuple):
     why_unused: str | None = None
 
 
-@functools.lru_cache(maxsize=8)
+@_remembered
 def _human(course: Course) -> _HumanResult:
     if course.scene.synthetic:
         return _HumanResult(_UNDEFINED, "no human drove a synthetic scene")

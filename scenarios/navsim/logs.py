@@ -4,6 +4,7 @@ import collections
 import functools
 import itertools
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -133,7 +134,7 @@ def _log(
         traffic_frames=len(annotations),
         read_map=functools.partial(open_map, folders.maps, map_name),
         read_detections=functools.partial(_detections, annotations, path),
-        shots=functools.lru_cache(maxsize=8)(lambda frame: _shots(cameras[frame], folders.images, path)),
+        shots=_Shots(cameras, folders.images, path),
         synthetic=synthetic,
         read_relief=read_relief,
     )
@@ -180,14 +181,24 @@ def _detections(frames: list[_Annotations], path: Path) -> Detections:
         return Detections(frozen(rows), frozen(np.cumsum([0, *counts])), list(numbers))
 
 
-def _shots(cameras: Mapping[str, Any], images: Path, path: Path) -> dict[str, Shot]:
-    """The cameras that have a calibration. OpenScene's lidar frame is the vehicle's."""
-    with expecting(path, "a log with well-formed cameras"):
-        return {
-            name.upper(): Shot(_camera(entry), images, entry.get("data_path"))
-            for name, entry in cameras.items()
-            if all(entry.get(key) is not None for key in _CALIBRATION_KEYS)
-        }
+@dataclass(frozen=True, eq=False)
+class _Shots:
+    """Each frame's cameras that have a calibration. OpenScene's lidar frame is the vehicle's."""
+
+    cameras: Sequence[Mapping[str, Any]]
+    images: Path
+    path: Path
+    _known: dict[int, dict[str, Shot]] = field(default_factory=dict)
+
+    def __call__(self, frame: int) -> dict[str, Shot]:
+        if frame not in self._known:
+            with expecting(self.path, "a log with well-formed cameras"):
+                self._known[frame] = {
+                    name.upper(): Shot(_camera(entry), self.images, entry.get("data_path"))
+                    for name, entry in self.cameras[frame].items()
+                    if all(entry.get(key) is not None for key in _CALIBRATION_KEYS)
+                }
+        return self._known[frame]
 
 
 def _camera(entry: Mapping[str, Any]) -> Camera:

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numba
@@ -50,6 +51,39 @@ def test_threads_get_the_same_scores(demo):
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(totals, list(demo) * 3)) == [totals(token) for token in demo] * 3
+
+
+@pytest.mark.parametrize("traffic", ["log", "idm", "reactive"])
+def test_workers_change_no_score_and_leave_no_thread(demo, traffic):
+    plans, threads = varied_plans(0, 800), threading.active_count()
+    alone, shared, everywhere = (score(demo["cut-in"], plans, traffic, workers=n) for n in (1, 3, None))
+    assert alone.findings.tobytes() == shared.findings.tobytes() == everywhere.findings.tobytes()
+    assert threading.active_count() == threads
+    with pytest.raises(SettingError, match="at least 1"):
+        score(demo["cut-in"], plans, workers=0)
+
+
+LOADER = """
+import multiprocessing, sys, numpy as np, simharness
+
+def totals(scenes, token):
+    plans = np.linspace(0, 1, 600)[:, None, None] * np.outer(np.arange(1, 9), [6, 0.3, 0.05])
+    return simharness.score(scenes[token], plans, workers=2).epdms.tolist()
+
+if __name__ == "__main__":
+    scenes = simharness.open_scenes(sys.argv[1], "few")
+    first = totals(scenes, "curve")
+    for method in "fork", "spawn":
+        with multiprocessing.get_context(method).Pool(1) as pool:
+            results = pool.starmap(totals, [(scenes, "curve"), (scenes, "cut-in")])
+        print(results[0] == first != results[1])
+"""
+
+
+def test_forked_and_spawned_loader_workers_get_the_same_scores(data, tmp_path):
+    (tmp_path / "loader.py").write_text(LOADER)
+    output = subprocess.check_output([sys.executable, tmp_path / "loader.py", data], text=True, timeout=300)
+    assert output.split() == ["True", "True"]
 
 
 def test_no_environment_variable_or_blas_kernel_changes_a_score():
