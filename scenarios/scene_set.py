@@ -90,11 +90,13 @@ class SceneSet(Mapping[str, Scene]):
         origin: Mapping[str, str | None],
         generated: bool = False,
         named: Mapping[str, Source] | None = None,
+        are_clips: bool = False,
     ) -> None:
         self.sources, self.split = sources, split
         self.origin = origin  # the arguments with which `open_scenes` gives these scenes again, from any folder
         self.where = (origin["data"] or "the demo scenes") + (f" (split {split.name})" if origin["split"] else "")
         self.generated = generated  # such scenes have no recorded images, so their cameras are rendered
+        self.are_clips = are_clips  # then a source holds at most one scene
         self._named = named or {}  # the sources whose token is known without reading them
         self._found: dict[str, tuple[Entry, Source]] = {}
         self._scanned = 0
@@ -116,6 +118,9 @@ class SceneSet(Mapping[str, Scene]):
 
     def __repr__(self) -> str:
         return f"SceneSet({self.where})"
+
+    def of_first_sources(self, count: int) -> "SceneSet":
+        return SceneSet(self.sources[:count], self.split, self.origin, self.generated)
 
     def entries(self) -> Iterable[Entry]:
         self._scan()

@@ -10,9 +10,23 @@ from simharness.runs.selection import Selection
 from simharness.runs.survey import Survey
 from simharness.scenarios.clock import PLAN_STEPS
 from simharness.scenarios.errors import DataError
+from simharness.scenarios.scene_set import Entry, SceneSet
+
+_BEYOND_LIMIT = "beyond --limit"
 
 
-def choose(options: ContinuationOptions, found: Survey, scratch: Path) -> tuple[Selection, list[Item]]:
+def needed_part(scenes: SceneSet, options: ContinuationOptions) -> SceneSet:
+    """A quick try with --limit does not wait for a whole data set to be read."""
+    if not (options.limit and scenes.are_clips) or options.split or options.rollouts:
+        return scenes
+    return scenes.of_first_sources(2 * options.limit + 1)  # some may lack a future
+
+
+def _has_future(entry: Entry) -> bool:
+    return entry.future_steps >= PLAN_STEPS and not entry.synthetic
+
+
+def choose(options: ContinuationOptions, found: Survey, unread: int, scratch: Path) -> tuple[Selection, list[Item]]:
     """Scenes without a logged future are left out, unless none has one, as in a test split."""
     paths = options.rollout_paths
     members = [_matched(found, path, find_saved(path, scratch / str(number))) for number, path in enumerate(paths)]
@@ -21,12 +35,12 @@ def choose(options: ContinuationOptions, found: Survey, scratch: Path) -> tuple[
         for path, member in zip(paths, members):
             found.report(f"Scenarios of {path} that are not in the data", [t for t in member if t not in found.scenes])
         selection.keep(lambda scene: any(scene.entry.token in member for member in members), "without rollouts")
-    if any(scene.entry.future_steps >= PLAN_STEPS and not scene.entry.synthetic for scene in selection.scenes.values()):
-        selection.keep(
-            lambda scene: scene.entry.future_steps >= PLAN_STEPS and not scene.entry.synthetic, "no logged future"
-        )
+    if any(_has_future(scene.entry) for scene in selection.scenes.values()):
+        selection.keep(lambda scene: _has_future(scene.entry), "no logged future")
     if options.limit:
         selection.keep_first(options.limit)
+    if unread:
+        selection.left_out[_BEYOND_LIMIT] = selection.left_out.get(_BEYOND_LIMIT, 0) + unread
     for path, member in zip(paths, members):
         found.report(f"Scenarios missing from {path}", [token for token in selection.scenes if token not in member])
     items = _items(selection, members)

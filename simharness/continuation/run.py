@@ -17,7 +17,7 @@ from simharness.agents.plugins.fingerprints import digests
 from simharness.agents.policy import NO_SENSORS
 from simharness.continuation import npz
 from simharness.continuation.asking import LOG, MODELS, Ensemble
-from simharness.continuation.choosing import choose
+from simharness.continuation.choosing import choose, needed_part
 from simharness.continuation.options import ContinuationOptions
 from simharness.continuation.scores import SCORE_NAMES
 from simharness.continuation.task import Task
@@ -49,11 +49,12 @@ def evaluate_continuations(progress: Progress = no_progress, **given: Any) -> di
         def pool(is_small: bool) -> Pool:
             return InlinePool() if is_small and options.workers is None and not options.ray else workers
 
-        with progress("Checking the data", len(scenes.sources)) as advance:
-            found = survey(scenes, pool(is_quick_to_survey(scenes)), NO_SENSORS, advance)
+        needed = needed_part(scenes, options)
+        with progress("Checking the data", len(needed.sources)) as advance:
+            found = survey(needed, pool(is_quick_to_survey(needed)), NO_SENSORS, advance)
         shutil.rmtree(scratch := folder / ".unpacked", ignore_errors=True)
         resources.callback(shutil.rmtree, scratch, ignore_errors=True)
-        selection, items = choose(options, found, scratch)
+        selection, items = choose(options, found, len(scenes.sources) - len(needed.sources), scratch)
         first = Task.of(read_source(items[0].scene.source).scenes[items[0].scene.entry.token], options.protocol)
         if options.model_names == [LOG] and not first.has_future:
             raise SettingError(f"The model {LOG} replays the logged future, which the scenes of {scenes.where} lack.")

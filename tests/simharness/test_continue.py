@@ -118,6 +118,7 @@ def test_a_model_runs_in_an_interpreter_with_numpy_alone(waymo, baseline, models
         data=waymo, model=f"{models}:stepped", model_python=bare_python, samples=3, limit=1, out=tmp_path / "run"
     )
     assert summary["realism"] == pytest.approx(scores_of(baseline)["s0"], abs=1e-3)
+    assert summary["left_out"] == {"beyond --limit": 9}
 
 
 def test_a_model_is_given_the_same_whatever_the_future_holds(models, tmp_path):
