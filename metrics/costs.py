@@ -14,11 +14,11 @@ def costs(values: Array) -> Array:
     A share is the gain from mending that sub-score, averaged over all orders of mending (its Shapley value). As the
     total is linear in each sub-score, that is an integral along the straight line to a perfect score.
     """
-    shares = np.zeros(values.shape)
+    shares, is_own = np.zeros(values.shape), np.eye(values.shape[-1], dtype=np.bool_)
+    lost, mended = values[..., None, :], np.where(np.isnan(values), np.nan, 1.0)[..., None, :]
     for node, weight in zip((_NODES + 1) / 2, _WEIGHTS / 2):
-        between = values + node * (1 - values)
-        for metric in range(values.shape[-1]):
-            lost, mended = between.copy(), between.copy()
-            lost[..., metric], mended[..., metric] = values[..., metric], np.where(values[..., metric] >= 0, 1, np.nan)
-            shares[..., metric] += weight * (EPDMS.total(mended) - EPDMS.total(lost))
+        between = lost + node * (1 - lost)
+        shares += weight * (
+            EPDMS.total(np.where(is_own, mended, between)) - EPDMS.total(np.where(is_own, lost, between))
+        )
     return shares

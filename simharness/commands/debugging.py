@@ -27,7 +27,7 @@ MovedData = Annotated[Path | None, typer.Option(help="The run's data set, if it 
 MovedMaps = Annotated[Path | None, typer.Option(help="The run's maps, if they have moved.")]
 Worst = Annotated[int, typer.Option(min=0, help="How many of the worst scenes get a replay.")]
 AskedScenes = Annotated[list[str] | None, typer.Option("--scene", help="A scene to replay too; may be repeated.")]
-_WORST = 30
+_WORST = 20
 
 
 @app.command()

@@ -144,5 +144,7 @@ def _notes(account: dict[str, Any], runs: list[AnyRun]) -> Iterator[str]:
             if one != other:
                 yield f"The runs differ in {key}: {one} against {other}."
     for run in runs:
+        if run.summary.get("sees_future"):
+            yield f"CEILING: {run.path} replays the logged future. It is no model, and its scores are not results."
         if run.summary.get("failed"):
             yield f"In {run.path}, {run.summary['failed']} scenes ended in an error."

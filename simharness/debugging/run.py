@@ -13,23 +13,34 @@ from simharness.debugging.stored import StoredRun, is_same
 from simharness.metrics.findings import METRICS
 from simharness.runs import store
 from simharness.runs.rows import Row, scored_row
-from simharness.scenarios.errors import SettingError, expecting
+from simharness.runs.tables import ROW_SCHEMA, with_columns
+from simharness.scenarios.errors import RunError, SettingError, expecting
 from simharness.scenarios.kernels import Array
 from simharness.scenarios.opening import PathLike
 from simharness.scenarios.saved.scene_file import SUFFIX, read_drive
+
+SAVED_SETTINGS = ("protocol", "traffic", "cameras", "horizon", "replan_interval")
 
 
 def open_run(path: PathLike, data: PathLike | None = None, maps: PathLike | None = None) -> "Run":
     """A finished run folder or a saved scene. `data` and `maps` are for a data set that has moved since."""
     path = Path(path)
     if path.suffix == SUFFIX and not path.is_dir():
-        drive = read_drive(path)
-        with expecting(path, "a saved scene"):
-            settings = drive["settings"] | {"data": path, "split": None, "maps": None}
-            return Run(
-                path, {"settings": settings, "protocol": settings["protocol"]}, pa.Table.from_pylist([drive["row"]])
-            )
+        return _saved_run(path)
+    if store.read_finished_summary(path).get("kind") == store.CONTINUATION:
+        raise RunError(f"{path} holds continuations. See a scene with `simharness report RUN --scene TOKEN`.")
     return Run(path, *store.read_finished(path), data, maps)
+
+
+def _saved_run(path: Path) -> "Run":
+    drive = read_drive(path)
+    with expecting(path, "a saved scene"):
+        row, settings = drive["row"], {key: drive["settings"][key] for key in SAVED_SETTINGS}
+        columns = {name: pa.array([row[name]], pa.float64()) for name in (*METRICS, "epdms", "epdms_pre_fix", "pdms")}
+        columns["previous_token"] = pa.array([row.get("previous_token")], pa.string())
+        table = with_columns(pa.Table.from_pylist([row], ROW_SCHEMA), columns)
+    settings |= {"data": path, "split": None, "maps": None}
+    return Run(path, {"settings": settings, "protocol": settings["protocol"]}, table)
 
 
 class Run(StoredRun):

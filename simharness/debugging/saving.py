@@ -12,7 +12,7 @@ import numpy as np
 import shapely
 
 from simharness.course import Course
-from simharness.debugging.run import Run, open_run
+from simharness.debugging.run import SAVED_SETTINGS, Run, open_run
 from simharness.metrics.road import NAVSIM_MAP_RADIUS_M
 from simharness.runs.rows import Row
 from simharness.scenarios.clock import HISTORY_FRAMES, STEPS_PER_FRAME
@@ -28,7 +28,6 @@ from simharness.scenarios.vehicle import EGO_FIELDS, ego_poses
 
 IMAGES = ("none", "front", "all")
 _MARGIN_M = NAVSIM_MAP_RADIUS_M + 20.0
-_KEPT_SETTINGS = ("protocol", "traffic", "cameras", "horizon", "replan_interval")  # and no path of the user's
 
 
 def save_scene(run: Run, token: str, out: Path, images: str | None = None) -> list[str]:
@@ -48,7 +47,9 @@ def save_scene(run: Run, token: str, out: Path, images: str | None = None) -> li
     first, driven_frames = scenes[0].history.start, math.ceil(run.rules.steps / STEPS_PER_FRAME)
     last_seen = scene.frame + (driven_frames if run.rules.closed_loop and not scene.synthetic else 0)
     photographs = {(frame - first, name): content for frame, name, content in _images(scenes, last_seen, images)}
-    drive = {"settings": {key: run.settings[key] for key in _KEPT_SETTINGS}, "row": row | {"source_stamp": None}}
+    settings = {key: run.settings[key] for key in SAVED_SETTINGS}
+    settings["cameras"] = Path(settings["cameras"]).name  # a renderer's folder is the user's own business
+    drive = {"settings": settings, "row": row | {"source_stamp": None}}
 
     # The small cut nearly always scores the same. Traffic or a route that reaches further needs more.
     cuts = (driven_frames * run.rules.closed_loop + PDMS_FRAMES, _MARGIN_M), (scene.log.traffic_frames, 5 * _MARGIN_M)

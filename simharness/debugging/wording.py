@@ -38,19 +38,19 @@ def explanation_lines(account: dict[str, Any]) -> Iterator[str]:
 
 def details(item: dict[str, Any]) -> Iterator[str]:
     """All that is known of an infraction beyond its message."""
-    for later in item["later"]:
-        yield f"Also at {later['time']:.1f} s: {later['message']}"
     if (where := item["where"]) and item["metric"] not in ("ep", "ec"):
         along = f"{abs(where['forward']):.1f} m {'ahead' if where['forward'] >= 0 else 'behind'}"
-        aside = f"{abs(where['left']):.1f} m {'left' if where['left'] >= 0 else 'right'}"
+        aside = f" and {abs(where['left']):.1f} m {'left' if where['left'] > 0 else 'right'}"
         lane = f", on lane {where['lane']}" if where["lane"] else ""
-        yield f"{along} and {aside} of the start{lane}, at {where['speed']:.1f} m/s."
+        yield f"Seen from the start: {along}{aside * (abs(where['left']) >= 0.05)}{lane}, at {where['speed']:.1f} m/s."
     if item["cause_message"]:
         yield item["cause_message"]
     if item["human_failed"] is not None and item["metric"] == "ep":
         yield f"The human's EP is {item['human']:.3g}."
     elif item["human_failed"] is not None:
         yield f"The human failed too, with {item['human']:.3g}." if item["human_failed"] else "The human passed."
+    for later in item["later"]:
+        yield f"Also at {later['time']:.1f} s: {later['message']}"
 
 
 def reason_notes(account: dict[str, Any]) -> list[str]:

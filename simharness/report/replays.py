@@ -24,7 +24,7 @@ from simharness.scenarios.scene import Scene
 from simharness.scenarios.tracks import Kind, Tracks
 from simharness.scenarios.vehicle import AXLE_TO_CENTRE_M, LENGTH_M, WIDTH_M, ego_poses
 
-_FRAMES_IN_A_PAGE, _JPEG_QUALITY = 200, 72
+_FRAMES_IN_A_PAGE, _JPEG_QUALITY = 160, 72
 _STILL_M = 0.05
 _EGO = {"length": LENGTH_M, "width": WIDTH_M, "centre": AXLE_TO_CENTRE_M}
 

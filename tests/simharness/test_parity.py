@@ -57,8 +57,7 @@ def test_every_case_has_the_devkits_sub_scores_and_evidence(expected, scenes, pl
             found = scores.findings[0]
             assert found[EP]["measured"] == pytest.approx(float(row["progress_m"]), abs=1e-5)
             assert (found[TTC]["step"] if found[TTC]["value"] < 1 else np.inf) == float(row["ttc_step"])
-            # The devkit gives the first collision, and we the first of the worst kind.
-            assert (found[NC]["step"] if found[NC]["value"] < 1 else np.inf) >= float(row["collision_step"])
+            assert (found[NC]["step"] if found[NC]["value"] < 1 else np.inf) == float(row["collision_step"])
 
 
 def test_totals_with_extended_comfort_with_and_without_the_filter(expected, scenes, plans):

@@ -3,7 +3,8 @@
 function findingsList(sides, { seek, showAlternative } = {}) {
   return sides.map(({ label, error, cards, search, notes = [] }, side) => [
     label && (error || cards) && html("h3", { class: "side" }, label),
-    error && html("div", { class: "card" }, html("header", {}, html("b", {}, "It ended in an error")), html("pre", {}, error)),
+    error &&
+      html("div", { class: "card" }, html("header", {}, html("b", {}, "It ended in an error")), html("pre", {}, error)),
     !error && cards?.length === 0 && html("p", { class: "empty" }, "Nothing was lost."),
     cards?.map((card) => infractionCard(card, seek && (() => seek(card.time, side)))),
     search && searchCard(search, showAlternative),

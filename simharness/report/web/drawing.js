@@ -39,7 +39,12 @@ function drawLights(pen, lights, step) {
     const isRed = red[Math.floor(step / STEPS_PER_FRAME)];
     if (isRed == null) continue;
     const name = isRed ? "bad" : "good";
-    pen.line(line, 2, { colour: name, width: isOnRoute ? 2 * pen.scale : 1.5, opacity: isOnRoute ? 0.16 : 0.22, cap: "butt" });
+    pen.line(line, 2, {
+      colour: name,
+      width: isOnRoute ? 2 * pen.scale : 1.5,
+      opacity: isOnRoute ? 0.16 : 0.22,
+      cap: "butt",
+    });
     pen.dot(line[0] / 100, line[1] / 100, isOnRoute ? 7.5 : 5, { colour: "surface" });
     pen.dot(line[0] / 100, line[1] / 100, isOnRoute ? 5.5 : 3.5, { colour: name });
   }
@@ -52,7 +57,10 @@ function agentsAt(agents, step) {
 
 function drawAgent(pen, { kind, size, pose }, outline) {
   const name = AGENT_COLOURS[kind] ?? "obstacle";
-  pen.box(pose, ...size, 0, { fill: name, ...(outline ? { stroke: outline, lineWidth: 2 } : { stroke: `${name}-edge` }) });
+  pen.box(pose, ...size, 0, {
+    fill: name,
+    ...(outline ? { stroke: outline, lineWidth: 2 } : { stroke: `${name}-edge` }),
+  });
 }
 
 // `focus` is the drive whose ego, plan, traffic and infractions are shown. The other drives are outlines.
@@ -80,7 +88,8 @@ function drawDrives(pen, replay, focus, step, isShown) {
   }
   for (const { metric, time, forgiven, point } of marks) {
     const [x, y, name] = [point[0] / 100, point[1] / 100, forgiven ? "faint" : "bad"];
-    if (!forgiven && time >= 0) pen.box(poseAt(focus.poses, time / STEP_S), length, width, centre, { stroke: name, dash: [3, 3] });
+    if (!forgiven && time >= 0)
+      pen.box(poseAt(focus.poses, time / STEP_S), length, width, centre, { stroke: name, dash: [3, 3] });
     pen.dot(x, y, 5.5, { colour: "surface" });
     pen.dot(x, y, 4, { colour: name });
     pen.tag(x, y, `${metric} ${seconds(time)}`, name);

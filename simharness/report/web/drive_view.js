@@ -14,7 +14,7 @@ function driveView(replay, signal) {
     const frame = source.frames?.findLast((one) => one.step <= player.step);
     if (!frame) return;
     if (frame !== shownFrame) image.src = `data:image/jpeg;base64,${(shownFrame = frame).image}`;
-    caption.textContent = `At ${seconds(frame.step * STEP_S)}: ${source.camera}${source === focus ? "" : ", of the failed drive"}`;
+    caption.textContent = `At ${seconds(frame.step * STEP_S)}: ${source.camera}${source === focus ? "" : " (the original drive)"}`;
   }
 
   const drives = replay.drives.map(({ role, label }) => [role, label]);
@@ -61,7 +61,16 @@ function driveView(replay, signal) {
   const hint = "Dashed red lines are the limits of history comfort, which also judges the 1.5 s before the scene.";
   const elements = [
     player.stage(camera, html("div", { class: "findings" }, findingsList(replay.findings, actions))),
-    panel("Speed and comfort", hint, {}, html("div", { class: "plots" }, plots.map((plot) => plot.element))),
+    panel(
+      "Speed and comfort",
+      hint,
+      {},
+      html(
+        "div",
+        { class: "plots" },
+        plots.map((plot) => plot.element),
+      ),
+    ),
   ];
   return { player, elements };
 }

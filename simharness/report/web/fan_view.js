@@ -5,7 +5,14 @@ function fanView(replay, signal) {
   const agentNamed = new Map(replay.agents.map((agent) => [agent.id, agent]));
   let chosen = null; // the id of a scored agent
   const sampleCount = Object.values(fans[0].samples)[0].length;
-  const picker = html("input", { type: "range", id: "sample", min: 0, max: sampleCount, value: 0, oninput: () => player.refresh() });
+  const picker = html("input", {
+    type: "range",
+    id: "sample",
+    min: 0,
+    max: sampleCount,
+    value: 0,
+    oninput: () => player.refresh(),
+  });
   const pickerText = html("output");
   const histograms = fans[0].histograms.map((_, index) => new HistogramPlot(fans, index));
   const player = new Player(
@@ -20,7 +27,8 @@ function fanView(replay, signal) {
       },
       describe: (x, y) => describeAgent(replay.agents, player.step, x, y),
       onShow() {
-        pickerText.textContent = picker.value === "0" ? "the log" : `sample ${picker.value} of ${sampleCount}, best fit first`;
+        pickerText.textContent =
+          picker.value === "0" ? "the log" : `sample ${picker.value} of ${sampleCount}, best fit first`;
       },
     },
     signal,
@@ -43,11 +51,17 @@ function fanView(replay, signal) {
   const rows = [null, ...scored].map((id, index) => {
     const agent = agentNamed.get(id);
     const name = agent ? `${agent.is_ego ? "ego" : agent.kind} ${id}` : "All scored agents";
-    return html("button", { class: "agent", onclick: () => choose(id) }, html("b", {}, name), agent && figures(index - 1));
+    return html(
+      "button",
+      { class: "agent", onclick: () => choose(id) },
+      html("b", {}, name),
+      agent && figures(index - 1),
+    );
   });
   const headings = ["", "minADE, m", "Collides", "Off road", "Runs red"].map((text) => html("span", {}, text));
   const agentsHint = `Counts are of ${fans[0].count} samples. Choose an agent to see its own fan and histograms.`;
-  const histogramsHint = "Bars are the samples, and dots the log. A likelihood is high where the dots stand on tall bars.";
+  const histogramsHint =
+    "Bars are the samples, and dots the log. A likelihood is high where the dots stand on tall bars.";
   const beside = html(
     "div",
     { class: "findings" },
@@ -57,7 +71,11 @@ function fanView(replay, signal) {
     html("p", { class: "hint" }, agentsHint),
     html("h3", { class: "side" }, "Likelihoods"),
     html("p", { class: "hint" }, histogramsHint),
-    html("div", { class: "plots histograms" }, histograms.map((histogram) => histogram.element)),
+    html(
+      "div",
+      { class: "plots histograms" },
+      histograms.map((histogram) => histogram.element),
+    ),
   );
   choose(null);
   return { player, elements: [player.stage(beside)] };
@@ -65,7 +83,10 @@ function fanView(replay, signal) {
 
 // A sample has a pose for each of `frames`, which are steps.
 function samplePose(poses, frames, step) {
-  const before = Math.min(frames.findLastIndex((frame) => frame <= step), frames.length - 2);
+  const before = Math.min(
+    frames.findLastIndex((frame) => frame <= step),
+    frames.length - 2,
+  );
   return poseAt(poses, before + (step - frames[before]) / (frames[before + 1] - frames[before]));
 }
 
@@ -78,15 +99,20 @@ function drawFans(pen, { agents, scored, fans }, { step, isShown, chosen, sample
     for (const poses of others.flatMap(([, samples]) => samples)) pen.line(poses, 3, { colour: "faint", opacity: 0.1 });
   }
   for (const { role, samples } of visible) {
-    for (const poses of stressed.flatMap((id) => samples[id])) pen.line(poses, 3, { colour: role, width: role === "before" ? 3 : 1.4, opacity: 0.3 });
+    for (const poses of stressed.flatMap((id) => samples[id]))
+      pen.line(poses, 3, { colour: role, width: role === "before" ? 3 : 1.4, opacity: 0.3 });
   }
   const sampled = ({ id }) => fans[0].samples[id] && samplePose(fans[0].samples[id][sample], fans[0].frames, step);
-  const boxes = sample < 0 ? agentsAt(agents, step) : agents.map((agent) => ({ ...agent, pose: sampled(agent) })).filter(({ pose }) => pose);
+  const boxes =
+    sample < 0
+      ? agentsAt(agents, step)
+      : agents.map((agent) => ({ ...agent, pose: sampled(agent) })).filter(({ pose }) => pose);
   for (const agent of boxes) drawAgent(pen, agent, stressed.includes(agent.id) && "ink");
   for (const { id, poses } of agents) {
     if (isShown("human") && stressed.includes(id)) pen.line(poses, 3, { colour: "human", ...PATH_STYLES.human });
   }
   for (const { role, samples, frames } of visible) {
-    for (const poses of stressed.flatMap((id) => samples[id])) pen.dot(...samplePose(poses, frames, step), 2.2, { colour: role, opacity: 0.8 });
+    for (const poses of stressed.flatMap((id) => samples[id]))
+      pen.dot(...samplePose(poses, frames, step), 2.2, { colour: role, opacity: 0.8 });
   }
 }

@@ -11,12 +11,25 @@ class SceneFilters {
       const items = options.map(([value, text]) => html("option", { value }, text));
       return html("select", { name, "aria-label": label, onchange: changed }, all, items);
     };
-    const scores = columns.filter(({ kind, key, better }) => kind === "score" || (kind === "change" && key !== "change" && better));
+    const scores = columns.filter(
+      ({ kind, key, better }) => kind === "score" || (kind === "change" && key !== "change" && better),
+    );
     const categories = columns.filter((column) => column.names && !column.hidden);
     this.controls = [
       html("input", { type: "search", name: "find", placeholder: "Find a token or a log", oninput: changed }),
-      scores.length > 0 && menu("lost", "Lost", scores.map(({ key, label }) => [key, `Lost ${label}`])),
-      ...categories.map(({ key, label, names }) => menu(key, label, names.map((name) => [name, name]))),
+      scores.length > 0 &&
+        menu(
+          "lost",
+          "Lost",
+          scores.map(({ key, label }) => [key, `Lost ${label}`]),
+        ),
+      ...categories.map(({ key, label, names }) =>
+        menu(
+          key,
+          label,
+          names.map((name) => [name, name]),
+        ),
+      ),
       menu("replay", "Replay", [["yes", "With a replay"]]),
     ].filter(Boolean);
     const clear = () => {
@@ -53,7 +66,12 @@ class SceneFilters {
     }
     if (name === "find") {
       const worded = columns.filter(({ kind }) => kind === "text" || kind === "category");
-      this.texts ??= tokens.map((_, row) => worded.map((column) => valueOf(column, row)).join(" ").toLowerCase());
+      this.texts ??= tokens.map((_, row) =>
+        worded
+          .map((column) => valueOf(column, row))
+          .join(" ")
+          .toLowerCase(),
+      );
       const words = value.toLowerCase().split(/\s+/);
       return (row) => words.every((word) => this.texts[row].includes(word));
     }

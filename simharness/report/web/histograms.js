@@ -7,7 +7,12 @@ class HistogramPlot {
     this.sides = fans.map((fan) => ({ role: fan.role, ...fan.histograms[index] })).reverse();
     this.readout = html("b");
     this.chart = svg("svg", { viewBox: `0 0 ${HISTOGRAM.width} ${HISTOGRAM.height}` });
-    this.element = html("figure", { class: "plot" }, html("figcaption", {}, this.sides[0].title, this.readout), this.chart);
+    this.element = html(
+      "figure",
+      { class: "plot" },
+      html("figcaption", {}, this.sides[0].title, this.readout),
+      this.chart,
+    );
   }
 
   // Row 0 is for all scored agents together.
@@ -20,7 +25,12 @@ class HistogramPlot {
     const barWidth = (pitch * 0.84) / this.sides.length;
     const bars = this.sides.flatMap(({ role, simulated }, side) =>
       simulated[row].map((share, bin) => {
-        const box = { x: pitch * (bin + 0.08) + side * barWidth, width: barWidth, y: y(share), height: floor - y(share) };
+        const box = {
+          x: pitch * (bin + 0.08) + side * barWidth,
+          width: barWidth,
+          y: y(share),
+          height: floor - y(share),
+        };
         const about = svg("title", {}, `${percent(share)}% of the samples, ${percent(logged[row][bin])}% of the log`);
         return svg("rect", { ...box, rx: 2, style: { fill: `var(--${role})` } }, about);
       }),
@@ -28,7 +38,9 @@ class HistogramPlot {
     this.chart.replaceChildren(
       svg("line", { class: "axis", x2: width, y1: floor, y2: floor }),
       ...bars,
-      ...logged[row].flatMap((share, bin) => (share ? svg("circle", { cx: pitch * (bin + 0.5), cy: y(share), r: 3.5 }) : [])),
+      ...logged[row].flatMap((share, bin) =>
+        share ? svg("circle", { cx: pitch * (bin + 0.5), cy: y(share), r: 3.5 }) : [],
+      ),
       svg("text", { class: "begin", y: height - 3 }, ends[0]),
       svg("text", { class: "end", x: width, y: height - 3 }, ends[1]),
     );

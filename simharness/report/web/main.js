@@ -15,7 +15,8 @@ function start() {
     if (token !== null) {
       const row = rowOfToken.get(token);
       const missing = [html("p", { class: "problem" }, `This page has no scene ${token}.`)];
-      const elements = row === undefined ? missing : await sceneView(row, Number(parameters.get("t")) || 0, table, signal);
+      const elements =
+        row === undefined ? missing : await sceneView(row, Number(parameters.get("t")) || 0, table, signal);
       if (signal.aborted) return;
       sceneElement.replaceChildren(...elements);
     }

@@ -18,7 +18,9 @@ class MapView {
   }
 
   fit() {
-    const [xs, ys] = [0, 1].map((axis) => (this.paths.length ? this.paths : [[0, 0]]).flatMap((poses) => poses.filter((_, i) => i % 3 === axis)));
+    const [xs, ys] = [0, 1].map((axis) =>
+      (this.paths.length ? this.paths : [[0, 0]]).flatMap((poses) => poses.filter((_, i) => i % 3 === axis)),
+    );
     const [[lowX, highX], [lowY, highY]] = [xs, ys].map((all) => [
       all.reduce((a, b) => Math.min(a, b)) / 100,
       all.reduce((a, b) => Math.max(a, b)) / 100,

@@ -5,11 +5,19 @@ function overview(table) {
   const { label, text, note } = page.headline;
   const headline = html("div", { class: "headline" }, html("h2", {}, label), html("b", {}, text), html("p", {}, note));
   const tiles = html("div", { class: "tiles" }, page.tiles.map(tile));
-  const notes = html("ul", { class: "notes" }, page.notes.map((line) => html("li", {}, line)));
+  const notes = html(
+    "ul",
+    { class: "notes" },
+    page.notes.map((line) => html("li", {}, line)),
+  );
   return [
     page.problems.map((problem) => html("p", { class: "problem", role: "alert" }, problem)),
     html("section", { class: "panel scores" }, headline, tiles, notes),
-    html("div", { class: "charts" }, page.panels.map((chart) => charts[chart.type](chart))),
+    html(
+      "div",
+      { class: "charts" },
+      page.panels.map((chart) => charts[chart.type](chart)),
+    ),
     table.element,
   ].flat();
 }
@@ -20,7 +28,11 @@ function tile({ label, title, text, share, note, filter }) {
     { class: "tile", href: filter && link(filter), title },
     html("h3", {}, label),
     html("b", {}, text),
-    html("span", { class: classes("meter", share === null && "blank") }, html("i", { class: "plain", style: { width: `${100 * (share ?? 0)}%` } })),
+    html(
+      "span",
+      { class: classes("meter", share === null && "blank") },
+      html("i", { class: "plain", style: { width: `${100 * (share ?? 0)}%` } }),
+    ),
     html("small", {}, title),
     html("small", {}, note),
   );
@@ -32,7 +44,12 @@ function barChart({ title, hint, bars, empty, signed: isSigned }) {
     const tone = isSigned ? (size > 0 ? "good" : "bad") : "plain";
     const fill = html("i", { class: tone, style: { width: `${(100 * Math.abs(size)) / longest}%` } });
     const parts = [html("span", { class: "label" }, label), html("b", {}, text), html("small", {}, note)];
-    return html("a", { class: "bar", href: filter && link(filter), title: label }, parts, html("span", { class: "meter" }, fill));
+    return html(
+      "a",
+      { class: "bar", href: filter && link(filter), title: label },
+      parts,
+      html("span", { class: "meter" }, fill),
+    );
   });
   return panel(title, hint, {}, rows.length ? rows : html("p", { class: "empty" }, empty));
 }

@@ -12,7 +12,8 @@ function poseAt(poses, step) {
 
 function traced(path, numbers, stride) {
   path.moveTo(numbers[0] / 100, numbers[1] / 100);
-  for (let index = stride; index < numbers.length; index += stride) path.lineTo(numbers[index] / 100, numbers[index + 1] / 100);
+  for (let index = stride; index < numbers.length; index += stride)
+    path.lineTo(numbers[index] / 100, numbers[index + 1] / 100);
   return path;
 }
 
@@ -37,7 +38,11 @@ class Pen {
   }
 
   layer(lines = [], style) {
-    if (!Pen.layerPaths.has(lines)) Pen.layerPaths.set(lines, lines.reduce((path, line) => traced(path, line, 2), new Path2D()));
+    if (!Pen.layerPaths.has(lines))
+      Pen.layerPaths.set(
+        lines,
+        lines.reduce((path, line) => traced(path, line, 2), new Path2D()),
+      );
     this.paint(Pen.layerPaths.get(lines), style);
   }
 
@@ -82,7 +87,12 @@ class Pen {
     this.tags.push({ left, top });
     context.save();
     context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
-    Object.assign(context, { font: `600 11px ${colour("font")}`, textBaseline: "middle", globalAlpha: 1, lineWidth: 1 });
+    Object.assign(context, {
+      font: `600 11px ${colour("font")}`,
+      textBaseline: "middle",
+      globalAlpha: 1,
+      lineWidth: 1,
+    });
     context.fillStyle = context.strokeStyle = colour(name);
     context.setLineDash([]);
     context.stroke(new Path2D(`M${left} ${anchor}L${left + 30} ${top}`));

@@ -16,7 +16,12 @@ class Player {
       this.refresh();
     };
     const entries = layers.map(([name, label]) =>
-      html("button", { "aria-pressed": "true", onclick: toggle(name) }, html("i", { class: name, style: { "--own": `var(--${name})` } }), label),
+      html(
+        "button",
+        { "aria-pressed": "true", onclick: toggle(name) },
+        html("i", { class: name, style: { "--own": `var(--${name})` } }),
+        label,
+      ),
     );
     const button = (text, title, onclick) => html("button", { title, onclick }, text);
     this.view.element.append(
@@ -63,7 +68,12 @@ class Player {
 
   // The map beside whatever else there is to say, above the time line.
   stage(...beside) {
-    const parts = [this.view.element, html("aside", {}, beside), this.timeline.element, html("p", { class: "hint keys" }, KEYS)];
+    const parts = [
+      this.view.element,
+      html("aside", {}, beside),
+      this.timeline.element,
+      html("p", { class: "hint keys" }, KEYS),
+    ];
     return html("section", { class: "panel stage" }, parts);
   }
 }

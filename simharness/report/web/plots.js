@@ -18,7 +18,11 @@ class SignalPlot {
     ];
     this.curves = [...replay.drives].reverse().map((drive) => {
       const points = drive.signals[index].map((value, i) => `${x(first + i).toFixed(1)},${y(value).toFixed(1)}`);
-      return svg("polyline", { class: drive.role, points: points.join(" "), style: { stroke: `var(--${drive.role})` } });
+      return svg("polyline", {
+        class: drive.role,
+        points: points.join(" "),
+        style: { stroke: `var(--${drive.role})` },
+      });
     });
     const every = 10 * Math.ceil(last / 80);
     const ticks = Array.from({ length: Math.floor(last / every) + 1 }, (_, n) => n * every);

@@ -4,7 +4,9 @@ async function sceneView(row, time, table, signal) {
   const replay = hasReplay(row) ? await unpacked(`replay-${row}`) : null;
   const details = replay ? null : (await unpacked("details"))[row];
   if (signal.aborted) return [];
-  const { player, elements } = replay ? (replay.fans ? fanView : driveView)(replay, signal) : { elements: withoutReplay(row, details) };
+  const { player, elements } = replay
+    ? (replay.fans ? fanView : driveView)(replay, signal)
+    : { elements: withoutReplay(row, details) };
   player?.timeline.seek(time / STEP_S);
   return [sceneHeading(row, table, player, signal), elements, groupPanel(row)].flat().filter(Boolean);
 }
@@ -29,17 +31,31 @@ function sceneHeading(row, table, player, signal) {
   const onKey = (event) => event.ctrlKey || event.metaKey || event.altKey || moves[event.key.toLowerCase()]?.click();
   addEventListener("keydown", onKey, { signal });
   const copy = async ({ currentTarget: button }) => {
-    history.replaceState(null, "", link({ scene: tokens[row], ...(player && { t: (player.step * STEP_S).toFixed(1) }) }));
+    history.replaceState(
+      null,
+      "",
+      link({ scene: tokens[row], ...(player && { t: (player.step * STEP_S).toFixed(1) }) }),
+    );
     const copying = navigator.clipboard?.writeText(location.href) ?? Promise.reject();
-    button.textContent = await copying.then(() => "Copied", () => "See the address bar");
+    button.textContent = await copying.then(
+      () => "Copied",
+      () => "See the address bar",
+    );
     setTimeout(() => (button.textContent = "Copy link"), 1500);
   };
   const [worded, numbered] = [true, false].map((isText) =>
     columns.slice(1).filter(({ kind }) => ["text", "category"].includes(kind) === isText),
   );
-  const labels = worded.filter((column) => !["None", "Scored", tokens[row]].includes(valueOf(column, row))).map((column) => html("li", { title: column.label }, valueOf(column, row)));
+  const labels = worded
+    .filter((column) => !["None", "Scored", tokens[row]].includes(valueOf(column, row)))
+    .map((column) => html("li", { title: column.label }, valueOf(column, row)));
   const scores = numbered.map((column) =>
-    html("div", { title: column.title }, html("small", {}, column.label), html("span", { class: column.kind }, cell(column, row))),
+    html(
+      "div",
+      { title: column.title },
+      html("small", {}, column.label),
+      html("span", { class: column.kind }, cell(column, row)),
+    ),
   );
   return html(
     "header",

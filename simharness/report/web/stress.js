@@ -5,14 +5,21 @@ const OUTCOME_TONES = { passed: "good", failed: "bad", "no way out": "fair", "ba
 function stressGrid({ title, hint, rows, columns: across, outcomes, map, cells }) {
   const driven = cells.filter((one) => one.poses);
   let pointed = null;
-  const view = new MapView(driven.map((one) => one.poses), (pen) => {
-    drawMap(pen, map);
-    for (const one of [...driven].sort((a, b) => (b.outcome === "passed") - (a.outcome === "passed"))) {
-      pen.line(one.poses, 3, { colour: OUTCOME_TONES[one.outcome], width: 1.4, opacity: pointed ? 0.15 : 0.7 });
-      pen.dot(...poseAt(one.poses, Infinity), 2.2, { colour: OUTCOME_TONES[one.outcome], opacity: pointed ? 0.2 : 1 });
-    }
-    if (pointed?.poses) pen.line(pointed.poses, 3, { colour: OUTCOME_TONES[pointed.outcome], width: 3.5 });
-  }, { isFixed: true });
+  const view = new MapView(
+    driven.map((one) => one.poses),
+    (pen) => {
+      drawMap(pen, map);
+      for (const one of [...driven].sort((a, b) => (b.outcome === "passed") - (a.outcome === "passed"))) {
+        pen.line(one.poses, 3, { colour: OUTCOME_TONES[one.outcome], width: 1.4, opacity: pointed ? 0.15 : 0.7 });
+        pen.dot(...poseAt(one.poses, Infinity), 2.2, {
+          colour: OUTCOME_TONES[one.outcome],
+          opacity: pointed ? 0.2 : 1,
+        });
+      }
+      if (pointed?.poses) pen.line(pointed.poses, 3, { colour: OUTCOME_TONES[pointed.outcome], width: 3.5 });
+    },
+    { isFixed: true },
+  );
   const point = (one) => () => {
     pointed = one;
     view.redraw();
@@ -22,7 +29,13 @@ function stressGrid({ title, hint, rows, columns: across, outcomes, map, cells }
     index % across.values.length === 0 && number(rows.values[index / across.values.length]),
     html(
       "a",
-      { class: `square ${OUTCOME_TONES[one.outcome]}`, href: sceneLink(one.row), title: capital(outcomes[one.outcome]) , onpointerenter: point(one), onpointerleave: point(null) },
+      {
+        class: `square ${OUTCOME_TONES[one.outcome]}`,
+        href: sceneLink(one.row),
+        title: capital(outcomes[one.outcome]),
+        onpointerenter: point(one),
+        onpointerleave: point(null),
+      },
       one.text,
     ),
   ]);
@@ -30,7 +43,13 @@ function stressGrid({ title, hint, rows, columns: across, outcomes, map, cells }
     "div",
     { class: "heat" },
     html("small", { class: "down" }, `${rows.name} (${rows.unit})`),
-    html("div", { class: "squares", style: { "--across": across.values.length } }, squares, html("span"), across.values.map(number)),
+    html(
+      "div",
+      { class: "squares", style: { "--across": across.values.length } },
+      squares,
+      html("span"),
+      across.values.map(number),
+    ),
     html("small", { class: "across" }, `${across.name} (${across.unit})`),
   );
   const key = Object.keys(outcomes)

@@ -59,7 +59,8 @@ class SceneTable {
     const { column, sign } = this.sort;
     const values = column.values;
     const replayed = tokens.map((_, row) => hasReplay(row));
-    const order = (a, b) => (values[a] === null) - (values[b] === null) || sign * ((values[a] > values[b]) - (values[a] < values[b]));
+    const order = (a, b) =>
+      (values[a] === null) - (values[b] === null) || sign * ((values[a] > values[b]) - (values[a] < values[b]));
     this.rows = this.filters.matchingRows().sort((a, b) => order(a, b) || replayed[b] - replayed[a]);
     this.headings.forEach((heading, index) => {
       heading.ariaSort = this.shown[index] !== column ? "none" : sign > 0 ? "ascending" : "descending";

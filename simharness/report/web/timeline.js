@@ -22,14 +22,22 @@ class Timeline {
       else clusters.push([mark]);
     }
     const flag = ({ metric, step, text, forgiven }) =>
-      html("button", { class: classes("flag", forgiven && "forgiven"), title: text, onclick: () => this.seek(step) }, metric);
-    const placed = (cluster) => html("span", { style: { left: `${(100 * cluster[0].step) / this.steps}%` } }, cluster.map(flag));
+      html(
+        "button",
+        { class: classes("flag", forgiven && "forgiven"), title: text, onclick: () => this.seek(step) },
+        metric,
+      );
+    const placed = (cluster) =>
+      html("span", { style: { left: `${(100 * cluster[0].step) / this.steps}%` } }, cluster.map(flag));
     this.flags.replaceChildren(...clusters.map(placed));
   }
 
   jump(direction) {
     const steps = this.marks.map((mark) => mark.step);
-    const step = direction > 0 ? steps.find((s) => s > this.step) ?? steps[0] : steps.findLast((s) => s < this.step) ?? steps.at(-1);
+    const step =
+      direction > 0
+        ? (steps.find((s) => s > this.step) ?? steps[0])
+        : (steps.findLast((s) => s < this.step) ?? steps.at(-1));
     if (step !== undefined) this.seek(step);
   }
 

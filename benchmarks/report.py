@@ -1,0 +1,64 @@
+"""Times `simharness report` on a large run, and the page in headless Chromium.
+
+python benchmarks/report.py RUN [RUN ...]
+
+For a run of navtest's size without navtest, see benchmarks/navsim_sets.py.
+"""
+
+import argparse
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from devkit import child_cpu_seconds
+
+sys.path.append(str(Path(__file__).parents[1] / "tests/support"))
+from browser import chromium
+
+_REPEATS = 3  # the quickest counts
+_PAINTED = "new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
+
+
+def build(run: Path, out: Path) -> tuple[float, float]:
+    """Wall and CPU seconds of the whole command."""
+    started = time.monotonic()
+    cpu = child_cpu_seconds([sys.executable, "-m", "simharness", "report", run, "--out", out])
+    return time.monotonic() - started, cpu
+
+
+def browse(path: Path) -> dict[str, float]:
+    """Wall seconds from each action until its result is painted, in a new browser."""
+    with chromium() as browser:
+        page, seconds = browser.new_page(), {}
+        actions: dict[str, tuple[Callable[[], object], str]] = {
+            "open": (lambda: page.goto(path.as_uri()), ".rows .row"),
+            "show a scene": (lambda: page.dispatch_event(".rows .row", "click"), "#scene canvas"),
+            "go back": (lambda: page.keyboard.press("Escape"), ".rows .row"),
+            "sort": (lambda: page.dispatch_event(".head button", "click"), ".rows .row"),
+            "search": (lambda: page.fill("[name=find]", "1"), ".rows .row"),
+        }
+        for name, (act, result) in actions.items():
+            started = time.monotonic()
+            act()
+            page.wait_for_selector(result)
+            page.evaluate(_PAINTED)
+            seconds[name] = time.monotonic() - started
+        return seconds
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("runs", nargs="+", type=Path)
+    for run in parser.parse_args().runs:
+        with tempfile.TemporaryDirectory() as folder:
+            out = Path(folder, "report.html")
+            wall, cpu = min(build(run, out) for _ in range(_REPEATS))
+            visits = [browse(out) for _ in range(_REPEATS)]
+            print(f"{run}: built in {wall:.1f} s ({cpu:.1f} s of CPU), {out.stat().st_size / 1e6:.1f} MB")
+            print(*(f"  {name}: {min(visit[name] for visit in visits):.2f} s" for name in visits[0]), sep="\n")
+
+
+if __name__ == "__main__":
+    main()
