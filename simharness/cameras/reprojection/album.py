@@ -4,13 +4,14 @@ import functools
 import math
 import weakref
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from simharness.cameras.reprojection.lanes import lanes_around
 from simharness.cameras.reprojection.optics import BOX, boxes_of
 from simharness.cameras.windows import Window, whole_window
 from simharness.scenarios.geometry import to_local
@@ -45,6 +46,7 @@ class Station:
     pose: Array  # (4, 4), from the vehicle to the world
     ground_z: float  # in the vehicle's frame
     boxes: Array  # BOX
+    lanes: Array
     photos: Mapping[str, Photo]
     partners: dict[int, "Station"] = field(default_factory=dict)  # -1 and 1: an earlier and a later one, for depth
 
@@ -79,7 +81,7 @@ class Album:
             fitting = frames[(apart >= _BASELINE_M[0]) & (np.maximum.accumulate(apart) <= _BASELINE_M[1])]
             if (partner := next(filter(self.has_photos, fitting.tolist()), None)) is not None:
                 partners[way] = self._bare(partner)
-        return Station(frame, bare.pose, bare.ground_z, bare.boxes, bare.photos, partners)
+        return replace(bare, partners=partners)
 
     def _bare_station(self, frame: int) -> Station:
         photos = {
@@ -87,7 +89,8 @@ class Album:
             for name, shot in self._log.shots(frame).items()
             if (photo := _photo(shot.image, whole_window(shot.camera)))
         }
-        return Station(frame, self._relief.vehicles[frame], self._relief.ground_z, self._boxes(frame), photos)
+        lanes = lanes_around(self._log.map, self.poses[frame])
+        return Station(frame, self._relief.vehicles[frame], self._relief.ground_z, self._boxes(frame), lanes, photos)
 
     def _boxes(self, frame: int) -> Array:
         if frame >= self._log.traffic_frames:

@@ -25,11 +25,11 @@ from simharness.scenarios.rig import IMAGE_HEIGHT, IMAGE_WIDTH
 # A cost is about how far the photograph was taken from where it is wanted, in metres.
 GUESS = 1e4  # added where it may show something else, which is still better than drawing
 _OTHER_CAMERA_M, _LEAST_M = 0.5, 0.02
-_FRINGE, _BORDER, _BORDER_PX = 2.0, 3.0, 48.0  # times the cost, beside a box and at the picture's edge
+_BORDER, _BORDER_PX = 3.0, 48.0  # times the cost, at the picture's edge
 _OUTSIDE_PX = 4.0
-_MARGIN_M, _MARGIN_RAD = 0.15, 0.008  # around a box, for its shadow, its annotation's error and a cell's width
+_MARGIN_M, _MARGIN_RAD = 0.15, 0.012  # around a box, for its shadow, its annotation's error and a cell's width
 _SAME_FACE_M = 0.4
-_BEHIND, _BEHIND_NEARNESS = 1.3, 0.01
+_BEHIND, _BEHIND_NEARNESS = 1.6, 0.01
 _SAMPLED = 3  # every third row and column
 _BOX_WORTH, _USELESS_RAD = 8.0, 1.0
 _CLEAR, _BESIDE, _WRONG_FACE, _COVERED = range(4)
@@ -58,13 +58,18 @@ def offer(mesh: Mesh, boxes: Array, photo: int, eye: Record, is_same: Array, vie
                 continue
             ray = seen_from(eye, move, place_of(nodes[node.probe]))
             column, row, inset = _locate(eye, ray)
-            sight = _sight(viewing, place_of(eye), ray, track) if inset >= -_OUTSIDE_PX else _COVERED
-            if sight == _COVERED:
+            if inset < -_OUTSIDE_PX:
                 continue
-            cost = base * (_FRINGE if sight == _BESIDE else 1.0)
-            if not layer.surface:  # so that one photograph fades into the next
-                cost *= _BORDER - (_BORDER - 1) * clamp(inset / _BORDER_PX, 0.0, 1.0)
-            if sight == _WRONG_FACE or _is_behind_scenery(cells, column, row, 1 / norm(ray[0], ray[1])):
+            top = clamp(int((row - FIRST_CELL_PX) / CELL_PX), 0, cells.shape[0] - 2)
+            left = clamp(int((column - FIRST_CELL_PX) / CELL_PX), 0, cells.shape[1] - 2)
+            sight = _COVERED if cells[top + 1, left].is_body else _sight(viewing, place_of(eye), ray, track)
+            if sight == _COVERED or (
+                sight == _BESIDE and _borders_cover(nodes, layer, node.probe, eye, viewing, track)
+            ):
+                continue
+            # So that one photograph of the scenery fades into the next.
+            cost = base * (1.0 if layer.surface else _BORDER - (_BORDER - 1) * clamp(inset / _BORDER_PX, 0.0, 1.0))
+            if sight == _WRONG_FACE or _is_behind_scenery(cells, top, left, 1 / norm(ray[0], ray[1])):
                 cost += GUESS
             if cost < node.cost:
                 node.second_cost, node.second_photo = node.cost, node.photo
@@ -160,10 +165,23 @@ def _sight(viewing: Viewing, start: Vector, ray: Vector, track: int) -> int:
     return sight
 
 
+@rule
+def _borders_cover(nodes: Array, layer: Record, at: int, eye: Record, viewing: Viewing, track: int) -> bool:
+    """Whether a shown neighbour is covered. The cell between the two would show a piece of what covers it."""
+    for other in at - 1, at + 1, at - layer.columns, at + layer.columns:
+        if (
+            0 <= other < len(nodes)
+            and abs(other % layer.columns - at % layer.columns) < 2
+            and nodes[other].probe == other
+        ):
+            ray = seen_from(eye, viewing.moves[layer.surface], place_of(nodes[other]))
+            if _sight(viewing, place_of(eye), ray, track) == _COVERED:
+                return True
+    return False
+
+
 @inline_rule
-def _is_behind_scenery(cells: Array, column: float, row: float, nearness: float) -> bool:
-    top = clamp(int((row - FIRST_CELL_PX) / CELL_PX), 0, cells.shape[0] - 2)
-    left = clamp(int((column - FIRST_CELL_PX) / CELL_PX), 0, cells.shape[1] - 2)
+def _is_behind_scenery(cells: Array, top: int, left: int, nearness: float) -> bool:
     above = min(cells[top, left].nearness, cells[top, left + 1].nearness)
     below = min(cells[top + 1, left].nearness, cells[top + 1, left + 1].nearness)
     return min(above, below) > _BEHIND * nearness + _BEHIND_NEARNESS

@@ -64,17 +64,18 @@ def structure_of(station: Station, camera: str) -> Array:
     """CELL [row, column]: the scenery in a photograph, from the frames before and after."""
     photo, views = station.photos[camera], [(camera, -1), (camera, 1), INWARD.get(camera, ("", 0))]
     others = [
-        (other.photos[name], np.linalg.solve(other.pose, station.pose)[:3])
+        (other.photos[name], np.linalg.solve(other.pose, station.pose)[:3], name == camera and camera in INWARD)
         for name, way in views
         if (other := station.partners.get(way)) and name in other.photos
     ]
 
     def recover() -> Array:
-        partners = [Partner(_features(other), eye_of(other.window), move) for other, move in others]
+        partners = [Partner(_features(other), eye_of(other.window), *more) for other, *more in others]
         boxes = station.boxes[in_view(station.boxes, eye_of(photo.window))]
-        return recover_structure(_features(photo), photo.window, station.ground_z, boxes, partners)
+        return recover_structure(_features(photo), photo.window, station.ground_z, boxes, station.lanes, partners)
 
-    key = photo, station.ground_z, station.boxes.tobytes(), *((other, move.tobytes()) for other, move in others)
+    known = station.ground_z, hash(station.boxes.tobytes()), hash(station.lanes.tobytes())
+    key = photo, known, *((other, move.tobytes()) for other, move, _ in others)
     return _studies.get(key, recover)
 
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from simharness.cameras.reprojection.choice import GUESS
 from simharness.cameras.reprojection.mesh import NO_PHOTO, Mesh, is_shown, nodes_of
-from simharness.cameras.reprojection.optics import place_of, project, seen_from
-from simharness.scenarios.geometry import clamp
+from simharness.cameras.reprojection.optics import Vector, along, place_of, project, seen_from, turned
+from simharness.scenarios.geometry import clamp, norm
 from simharness.scenarios.kernels import Array, Record, inline_rule, kernel, rule
 from simharness.scenarios.rig import IMAGE_WIDTH
 
@@ -18,6 +18,7 @@ _FIXED_BITS = 16
 _RED_BLUE, _GREEN, _ROUNDING = 0xFF00FF, 0x00FF00, 31
 _SKY, _STREET = (190.0, 200.0, 215.0), (95.0, 95.0, 95.0)
 _SMOOTHING_PASSES = 4
+_TORN_RAD = 0.02
 
 
 @kernel
@@ -46,26 +47,56 @@ def paint(
         if not used[photo, index]:
             continue
         side, move = layer.cell_px, moves[layer.surface]
+        shift = seen_from(eye, move, place_of(mesh.eyes[layer.window]))
+        apart = _range(shift)
         for row in range(layer.rows - 1):
-            top_right = bottom_right = (0, 0)
-            projected = -1
             for column in range(layer.columns - 1):
                 at = layer.first + row * layer.columns + column
-                below, area = at + layer.columns, mesh.nodes[at].area
-                if not area:
+                if not mesh.nodes[at].area:
                     continue
-                weights = _corner_parts(mesh.nodes, parts, photo, at, below)
+                weights = _corner_parts(mesh.nodes, parts, photo, at, at + layer.columns)
                 if not weights[0] + weights[1] + weights[2] + weights[3]:
                     continue
-                top_left, bottom_left = top_right, bottom_right
-                if projected != column:
-                    top_left = _source(mesh.nodes[at], eye, move, pixels)
-                    bottom_left = _source(mesh.nodes[below], eye, move, pixels)
-                top_right = _source(mesh.nodes[at + 1], eye, move, pixels)
-                bottom_right = _source(mesh.nodes[below + 1], eye, move, pixels)
-                corners, projected = (top_left, top_right, bottom_left, bottom_right), column + 1
-                y, x, owner = layer.top + row * side, layer.left + column * side, -1 if area == side * side else index
-                _warp_cell(canvas, mesh.owners, owner, y, x, side, corners, weights, pixels)
+                y, x = layer.top + row * side, layer.left + column * side
+                owner = -1 if mesh.nodes[at].area == side * side else index
+                rays = _corner_rays(mesh.nodes, at, at + layer.columns, place_of(mesh.eyes[layer.window]), move)
+                ranges = _range(rays[0]), _range(rays[1]), _range(rays[2]), _range(rays[3])
+                # Stretched across a leap in depth, a cell would show all that lies between. So each corner paints alone.
+                is_torn = not layer.surface and (1 / min(ranges) - 1 / max(ranges)) * apart > _TORN_RAD
+                for corner in range(4 if is_torn else 1):
+                    own = _only(weights, corner) if is_torn else weights
+                    if own[0] + own[1] + own[2] + own[3]:
+                        reach = ranges[corner] if is_torn else 0.0
+                        corners = (
+                            _source(eye, shift, rays[0], reach, pixels),
+                            _source(eye, shift, rays[1], reach, pixels),
+                            _source(eye, shift, rays[2], reach, pixels),
+                            _source(eye, shift, rays[3], reach, pixels),
+                        )
+                        _warp_cell(canvas, mesh.owners, owner, y, x, side, corners, own, pixels)
+
+
+@inline_rule
+def _corner_rays(
+    nodes: Array, at: int, below: int, start: Vector, move: Array
+) -> tuple[Vector, Vector, Vector, Vector]:
+    """From the simulated camera, in the directions of the photograph's vehicle."""
+    return (
+        turned(move, along(place_of(nodes[at]), start, -1.0)),
+        turned(move, along(place_of(nodes[at + 1]), start, -1.0)),
+        turned(move, along(place_of(nodes[below]), start, -1.0)),
+        turned(move, along(place_of(nodes[below + 1]), start, -1.0)),
+    )
+
+
+@inline_rule
+def _range(ray: Vector) -> float:
+    return norm(ray[0], ray[1])
+
+
+@inline_rule
+def _only(weights: tuple[int, int, int, int], at: int) -> tuple[int, int, int, int]:
+    return weights[0] * (at == 0), weights[1] * (at == 1), weights[2] * (at == 2), weights[3] * (at == 3)
 
 
 @inline_rule
@@ -84,9 +115,9 @@ def _parts_of(node: Record, first: int, photo: int) -> int:
 
 
 @rule
-def _source(node: Record, eye: Record, move: Array, pixels: Array) -> tuple[int, int]:
-    """Where a node lies in the pixels, in fixed point. It stays clear of the last row and column."""
-    column, row, _ = project(eye, seen_from(eye, move, place_of(node)))
+def _source(eye: Record, shift: Vector, ray: Vector, reach: float, pixels: Array) -> tuple[int, int]:
+    """Where a ray's end, or else its point at `reach`, lies in the pixels: in fixed point, clear of the far edges."""
+    column, row, _ = project(eye, along(shift, ray, reach / _range(ray) if reach else 1.0))
     scale = pixels.shape[1] / IMAGE_WIDTH
     column = clamp((column + 0.5) * scale - 0.5, 0.01, pixels.shape[1] - 1.01) if math.isfinite(column) else 0.01
     row = clamp((row + 0.5) * scale - 0.5, 0.01, pixels.shape[0] - 1.01) if math.isfinite(row) else 0.01

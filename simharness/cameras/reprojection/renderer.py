@@ -82,9 +82,25 @@ def _reproject(setting: Setting, names: Sequence[str], windows: Sequence[Window]
             pixels = pixels_of(photo, halved=windows[0].height < IMAGE_HEIGHT)
             paint(mesh, parts, used, number, eye_of(photo.window), setting.moves[index], pixels, canvas)
     draw_holes(mesh, used, setting.colours, np.empty((len(mesh.nodes), 4), np.float32), canvas)
+    for name, window in zip(names, windows):
+        _show_body(setting.stations[0], name, window, canvas)
     image = cv2.cvtColor(canvas[: windows[0].height, :, None].view(np.uint8), cv2.COLOR_RGBA2RGB)
     doubt = setting.doubt or f"{filled:.0%} of a picture was filled in" * (filled > TRUSTED_FILLED)
     return Picture(image, filled, doubt, setting.distance_m)
+
+
+def _show_body(station: Station, camera: str, window: Window, canvas: Array) -> None:
+    """The vehicle's own bodywork goes wherever the camera goes."""
+    if camera not in station.photos or not (is_body := structure_of(station, camera)["is_body"]).any():
+        return
+    pixels = pixels_of(station.photos[camera], halved=window.height < IMAGE_HEIGHT)
+    (height, width), side = pixels.shape, pixels.shape[1] // is_body.shape[1]
+    top, left = (height - window.height) // 2, (width - window.width) // 2
+    first = int(is_body.any(axis=1).argmax()) * side
+    mask = is_body[first // side :].repeat(side, axis=0).repeat(side, axis=1)
+    rows, columns = max(top + window.height - first, 0), slice(left, left + window.width)
+    wanted = canvas[first - top :, window.column :][:rows, : window.width]
+    np.copyto(wanted, pixels[first : first + rows, columns], where=mask[:rows, columns])
 
 
 def _facing(station: Station, move: Array, window: Window) -> list[str]:

@@ -9,8 +9,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from simharness.cameras.reprojection.lanes import is_on_lane
 from simharness.cameras.reprojection.optics import (
     FARTHEST_M,
+    along,
     crossing,
     eye_of,
     ground_nearness,
@@ -28,7 +30,8 @@ from simharness.scenarios.rig import IMAGE_HEIGHT, IMAGE_WIDTH
 from simharness.scenarios.strip import Lens, to_pixel
 
 # `nearness` is the inverse range of what stands on the ground, or 0 for the ground itself. Behind a box it is a guess.
-CELL = np.dtype([("nearness", "f4"), ("is_seen", "?")], align=True)
+# `is_body` marks the recording vehicle's own bodywork.
+CELL = np.dtype([("nearness", "f4"), ("is_seen", "?"), ("is_body", "?")], align=True)
 CELL_PX = 16
 _FEATURE_PX = 4
 FIRST_CELL_PX = (_FEATURE_PX - 1) / 2
@@ -39,9 +42,11 @@ _UNKNOWN_M = 30.0  # the range of everything above the ground, where the log nev
 _SHARES = np.linspace(0, 1, _LABELS)
 _NEARNESS = (1 / FARTHEST_M + (_SHARES + _SHARES**2) / 2 / _NEAREST_M).astype(np.float32)
 # Costs, in the features' units.
-_MISMATCH, _UNSEEN, _ABOVE_GROUND = 60, 28, 4
-_SLANT, _LEAP, _EDGE_LEAP = 12, 160, 60
+_MISMATCH, _UNSEEN, _ABOVE_GROUND, _ON_LANE = 60, 30, 1, 40
+_SLANT, _LEAP, _EDGE_LEAP = 20, 600, 250  # for a change of one label, and of more
 _EDGE = 24
+_HEADROOM_M = 4.0
+_BODY_ROWS, _BODY_CHANGE = 10, 30
 
 
 class Partner(NamedTuple):
@@ -50,6 +55,7 @@ class Partner(NamedTuple):
     features: Array
     eye: Record
     move: Array  # to its vehicle's frame
+    shows_same_body: bool  # it is from the same camera, and that is one which can see the vehicle
 
 
 def features_of(pixels: Array) -> Array:
@@ -66,17 +72,20 @@ def features_of(pixels: Array) -> Array:
 
 
 def recover_structure(
-    features: Array, window: Window, ground_z: float, boxes: Array, partners: Sequence[Partner]
+    features: Array, window: Window, ground_z: float, boxes: Array, lanes: Array, partners: Sequence[Partner]
 ) -> Array:
     eye, rays = eye_of(window), rays_of(window, CELL_PX, _SHAPE, FIRST_CELL_PX)
-    own = features[: -1 : CELL_PX // _FEATURE_PX, :: CELL_PX // _FEATURE_PX].copy()
-    cells, ground = np.empty(_SHAPE, CELL), np.empty(_SHAPE, np.float32)
+    own = _at_cells(features)
+    cells, ground = np.zeros(_SHAPE, CELL), np.empty(_SHAPE, np.float32)
     costs = np.empty((*_SHAPE, _LABELS), np.int16)
-    _start(eye, rays, ground_z, boxes, cells, ground, costs)
+    _start(eye, rays, ground_z, boxes, lanes, cells, ground, costs)
     walls = np.full(_SHAPE, 1 / _UNKNOWN_M, np.float32)
     if partners:
+        ground_costs = [costs[..., 0].copy()]
         for partner in partners:
-            _sweep(eye, rays, own, cells, ground, *partner, _NEARNESS, np.empty((2, _LABELS), np.uint32), costs)
+            _sweep(eye, rays, own, cells, ground, *partner[:3], _NEARNESS, np.empty((2, _LABELS), np.uint32), costs)
+            ground_costs.append(costs[..., 0].copy())
+        _mark_body(own, partners, np.diff(ground_costs, axis=0).min(axis=0), cells)
         totals = np.zeros_like(costs)
         _aggregate(costs, own, np.empty((2, _SHAPE[1], _LABELS + 2), np.int16), totals)
         _choose(totals, walls)
@@ -86,19 +95,44 @@ def recover_structure(
     return cells
 
 
+def _at_cells(features: Array) -> Array:
+    return features[: -1 : CELL_PX // _FEATURE_PX, :: CELL_PX // _FEATURE_PX].copy()
+
+
+def _mark_body(own: Array, partners: Sequence[Partner], ground_mismatch: Array, cells: Array) -> None:
+    """It reaches up from the picture's lower edge, stays the same as the vehicle moves, and is not the ground."""
+    low = np.s_[-_BODY_ROWS:]
+    others = [_at_cells(partner.features)[low] for partner in partners if partner.shows_same_body]
+    if len(others) < 2:
+        return
+    changes = [cv2.absdiff(own[low].view(np.uint8), other.view(np.uint8)) for other in others]
+    is_still = np.maximum(*changes).reshape(_BODY_ROWS, -1, 4).sum(axis=2) < _BODY_CHANGE
+    is_body = is_still & cells["is_seen"][low] & (ground_mismatch[low] >= _UNSEEN)
+    is_body = cv2.morphologyEx(is_body.view(np.uint8), cv2.MORPH_OPEN, np.ones((2, 3), np.uint8))
+    cells["is_body"][low] = cv2.dilate(np.maximum.accumulate(is_body), np.ones((3, 3), np.uint8))
+
+
 @kernel
-def _start(eye: Record, rays: Array, ground_z: float, boxes: Array, cells: Array, ground: Array, costs: Array) -> None:
-    for row in range(costs.shape[0]):
-        for column in range(costs.shape[1]):
+def _start(
+    eye: Record, rays: Array, ground_z: float, boxes: Array, lanes: Array, cells: Array, ground: Array, costs: Array
+) -> None:
+    """What is expected before any matching: the ground, and free room above the lanes."""
+    for column in range(costs.shape[1]):
+        middle, free = ray_at(rays, costs.shape[0] // 2, column), _LABELS
+        while free and is_on_lane(lanes, *along(place_of(eye), middle, 1 / _NEARNESS[free - 1])[:2]):
+            free -= 1
+        for row in range(costs.shape[0]):
             ray, is_seen = ray_at(rays, row, column), True
             for box in boxes:
                 if not passes_by(box, place_of(eye), ray, 0.2) and crossing(box, place_of(eye), ray, 0.2)[1]:
                     is_seen = False
                     break
             cells[row, column].is_seen, ground[row, column] = is_seen, ground_nearness(eye, ray, ground_z)
-            level, bias = ground[row, column], _ABOVE_GROUND if is_seen else 1
+            level, overhead = ground[row, column], np.float32(ray[2] / (_HEADROOM_M + ground_z - eye.z))
+            bias, added = _ABOVE_GROUND * is_seen, costs[row, column]
             for label in range(_LABELS):
-                costs[row, column, label] = bias if _NEARNESS[label] > level else 0
+                is_in_the_way = (label >= free) & (_NEARNESS[label] > overhead)
+                added[label] = (bias + _ON_LANE * is_in_the_way) * (_NEARNESS[label] > level)
 
 
 @kernel
