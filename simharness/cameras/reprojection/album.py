@@ -2,10 +2,10 @@
 
 import functools
 import math
+import os
 import weakref
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import cv2
@@ -17,17 +17,20 @@ from simharness.cameras.windows import Window, whole_window
 from simharness.scenarios.geometry import to_local
 from simharness.scenarios.kernels import Array
 from simharness.scenarios.rig import GROUND_Z_M
-from simharness.scenarios.scene import Log
+from simharness.scenarios.scene import Log, Shot
 from simharness.scenarios.tracks import Kind
 from simharness.scenarios.vehicle import ego_poses
 
 _BASELINE_M = (1.5, 16.0)  # between two frames that give depth
 _PARTNER_FRAMES = 60
-# Each side camera's neighbour toward the long axis, and whether that one sees its view earlier or later.
+# Each side camera's neighbour toward the long axis.
 INWARD = {
-    **{f"CAM_{side}0": ("CAM_F0", -1) for side in "LR"},
-    **{f"CAM_{side}1": (f"CAM_{side}2", 1) for side in "LR"},
-    **{f"CAM_{side}2": ("CAM_B0", 1) for side in "LR"},
+    "CAM_L0": "CAM_F0",
+    "CAM_R0": "CAM_F0",
+    "CAM_L1": "CAM_L2",
+    "CAM_R1": "CAM_R2",
+    "CAM_L2": "CAM_B0",
+    "CAM_R2": "CAM_B0",
 }
 _ROAD_SAMPLES, _ROAD_WITHIN_M, _ROAD_Z_M = 20, 20.0, (-0.5, 0.1)
 
@@ -48,7 +51,12 @@ class Station:
     boxes: Array  # BOX
     lanes: Array
     photos: Mapping[str, Photo]
-    partners: dict[int, "Station"] = field(default_factory=dict)  # -1 and 1: an earlier and a later one, for depth
+    partners: Sequence[tuple[Mapping[str, Photo], Array]]  # an earlier and a later frame's, with the move to each
+
+    @functools.cached_property
+    def fingerprint(self) -> int:
+        """Of what is known beside the photographs."""
+        return hash((self.ground_z, self.boxes.tobytes(), self.lanes.tobytes()))
 
 
 class Album:
@@ -57,11 +65,15 @@ class Album:
     def __init__(self, log: Log) -> None:
         self._log, self.poses = log, ego_poses(log.ego)
         self._relief = _reliefs.get(log) or _reliefs.setdefault(log, _relief(log))
-        self._bare = functools.cache(self._bare_station)
-        self.station = functools.cache(self._station)
+        self._photos: dict[int, dict[str, Photo]] = {}
+        self._stations: dict[int, Station] = {}
 
-    def has_photos(self, frame: int) -> bool:
-        return 0 <= frame < len(self.poses) and bool(self._bare(frame).photos)
+    def photos(self, frame: int) -> Mapping[str, Photo]:
+        """Those that exist."""
+        if frame not in self._photos:
+            shots = self._log.shots(frame) if 0 <= frame < len(self.poses) else {}
+            self._photos[frame] = {name: photo for name, shot in shots.items() if (photo := _photo(shot))}
+        return self._photos[frame]
 
     def vehicle_at(self, pose: Array) -> Array:
         """(4, 4) for any x, y and heading. The vehicle stands on the plane of the nearest logged pose."""
@@ -73,24 +85,24 @@ class Album:
         vehicle[:2, 3] = pose[:2]
         return vehicle
 
-    def _station(self, frame: int) -> Station:
-        bare, partners = self._bare(frame), {}
-        for way in -1, 1:
-            frames = np.arange(frame, np.clip(frame + way * _PARTNER_FRAMES, -1, len(self.poses)), way)
-            apart = np.hypot(*(self.poses[frames, :2] - self.poses[frame, :2]).T)
-            fitting = frames[(apart >= _BASELINE_M[0]) & (np.maximum.accumulate(apart) <= _BASELINE_M[1])]
-            if (partner := next(filter(self.has_photos, fitting.tolist()), None)) is not None:
-                partners[way] = self._bare(partner)
-        return replace(bare, partners=partners)
+    def station(self, frame: int) -> Station:
+        if frame not in self._stations:
+            vehicles, others = self._relief.vehicles, (self._partner(frame, way) for way in (-1, 1))
+            partners = [
+                (self.photos(at), np.linalg.solve(vehicles[at], vehicles[frame])[:3]) for at in others if at is not None
+            ]
+            known = self._relief.ground_z, self._boxes(frame), lanes_around(self._log.map, self.poses[frame])
+            self._stations[frame] = Station(frame, vehicles[frame], *known, self.photos(frame), partners)
+        return self._stations[frame]
 
-    def _bare_station(self, frame: int) -> Station:
-        photos = {
-            name: photo
-            for name, shot in self._log.shots(frame).items()
-            if (photo := _photo(shot.image, whole_window(shot.camera)))
-        }
-        lanes = lanes_around(self._log.map, self.poses[frame])
-        return Station(frame, self._relief.vehicles[frame], self._relief.ground_z, self._boxes(frame), lanes, photos)
+    def _partner(self, frame: int, way: int) -> int | None:
+        for other in range(frame + way, min(max(frame + way * _PARTNER_FRAMES, -1), len(self.poses)), way):
+            apart = math.dist(self.poses[other, :2], self.poses[frame, :2])
+            if apart > _BASELINE_M[1]:
+                break
+            if apart >= _BASELINE_M[0] and self.photos(other):
+                return other
+        return None
 
     def _boxes(self, frame: int) -> Array:
         if frame >= self._log.traffic_frames:
@@ -104,12 +116,15 @@ def local_poses(states: Array, origin: Array) -> Array:
     return to_local(np.column_stack([states["x"], states["y"], states["heading"]]), origin)
 
 
-def _photo(path: Path | None, window: Window) -> Photo | None:
+def _photo(shot: Shot) -> Photo | None:
+    if not (shot.folder and shot.file):
+        return None
+    path = os.path.join(shot.folder, shot.file)  # a Path takes ten times as long
     try:
-        status = path.stat() if path else None
+        status = os.stat(path)
     except OSError:
         return None
-    return Photo(str(path), (status.st_size, status.st_mtime_ns), window) if status else None
+    return Photo(path, (status.st_size, status.st_mtime_ns), whole_window(shot.camera))
 
 
 class _Relief(NamedTuple):

@@ -16,6 +16,7 @@ from simharness.cameras.reprojection.optics import (
     project,
     range_to,
     seen_from,
+    skyline_of,
 )
 from simharness.cameras.reprojection.structure import CELL_PX, FIRST_CELL_PX
 from simharness.scenarios.geometry import clamp, norm
@@ -47,6 +48,7 @@ class Viewing(NamedTuple):
 @kernel
 def offer(mesh: Mesh, boxes: Array, photo: int, eye: Record, is_same: Array, viewing: Viewing, cells: Array) -> None:
     """Each node keeps its best two photographs. `is_same` says for each window whether this is its own camera."""
+    skyline = skyline_of(viewing.boxes, place_of(eye), _MARGIN_M) + 1.5 * _MARGIN_RAD
     for layer in mesh.layers:
         move, nodes = viewing.moves[layer.surface], nodes_of(mesh, layer)
         if math.isnan(move[0, 0]):
@@ -62,14 +64,17 @@ def offer(mesh: Mesh, boxes: Array, photo: int, eye: Record, is_same: Array, vie
                 continue
             top = clamp(int((row - FIRST_CELL_PX) / CELL_PX), 0, cells.shape[0] - 2)
             left = clamp(int((column - FIRST_CELL_PX) / CELL_PX), 0, cells.shape[1] - 2)
-            sight = _COVERED if cells[top + 1, left].is_body else _sight(viewing, place_of(eye), ray, track)
+            length = norm(ray[0], ray[1])
+            sight = _CLEAR if ray[2] > skyline * length else _sight(viewing, place_of(eye), ray, track)
+            if cells[top + 1, left].is_body:
+                continue
             if sight == _COVERED or (
                 sight == _BESIDE and _borders_cover(nodes, layer, node.probe, eye, viewing, track)
             ):
                 continue
             # So that one photograph of the scenery fades into the next.
             cost = base * (1.0 if layer.surface else _BORDER - (_BORDER - 1) * clamp(inset / _BORDER_PX, 0.0, 1.0))
-            if sight == _WRONG_FACE or _is_behind_scenery(cells, top, left, 1 / norm(ray[0], ray[1])):
+            if sight == _WRONG_FACE or _is_behind_scenery(cells, top, left, 1 / length):
                 cost += GUESS
             if cost < node.cost:
                 node.second_cost, node.second_photo = node.cost, node.photo

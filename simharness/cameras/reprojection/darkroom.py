@@ -62,21 +62,15 @@ def pixels_of(photo: Photo, halved: bool) -> Array:
 
 def structure_of(station: Station, camera: str) -> Array:
     """CELL [row, column]: the scenery in a photograph, from the frames before and after."""
-    photo, views = station.photos[camera], [(camera, -1), (camera, 1), INWARD.get(camera, ("", 0))]
-    others = [
-        (other.photos[name], np.linalg.solve(other.pose, station.pose)[:3], name == camera and camera in INWARD)
-        for name, way in views
-        if (other := station.partners.get(way)) and name in other.photos
-    ]
+    photo = station.photos[camera]
+    others = [(photos[camera], move) for photos, move in station.partners if camera in photos]
 
     def recover() -> Array:
-        partners = [Partner(_features(other), eye_of(other.window), *more) for other, *more in others]
-        boxes = station.boxes[in_view(station.boxes, eye_of(photo.window))]
-        return recover_structure(_features(photo), photo.window, station.ground_z, boxes, station.lanes, partners)
+        partners = [Partner(_features(other), eye_of(other.window), move) for other, move in others]
+        known = station.ground_z, station.boxes.take(in_view(station.boxes, eye_of(photo.window))), station.lanes
+        return recover_structure(_features(photo), photo.window, *known, partners, camera in INWARD)
 
-    known = station.ground_z, hash(station.boxes.tobytes()), hash(station.lanes.tobytes())
-    key = photo, known, *((other, move.tobytes()) for other, move, _ in others)
-    return _studies.get(key, recover)
+    return _studies.get((photo, station.fingerprint, *((other, move.tobytes()) for other, move in others)), recover)
 
 
 def _features(photo: Photo) -> Array:

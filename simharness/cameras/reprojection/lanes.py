@@ -26,7 +26,7 @@ def lanes_around(road_map: RoadMap, pose: Array) -> Array:
 @inline_rule
 def is_on_lane(lanes: Array, x: float, y: float) -> bool:
     column, row = x / _PIXEL_M + _REACH_PX + 0.5, y / _PIXEL_M + _REACH_PX + 0.5
-    return 0 <= min(column, row) and max(column, row) < 2 * _REACH_PX and lanes[int(row), int(column)] > 0
+    return min(column, row) >= 0 and max(column, row) < 2 * _REACH_PX and lanes[int(row), int(column)] > 0
 
 
 @functools.lru_cache(maxsize=4)

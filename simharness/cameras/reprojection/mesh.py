@@ -32,6 +32,7 @@ _POINT = [(name, "f4") for name in "xyz"]
 NODE = np.dtype(
     [
         *_POINT,
+        ("nearness", "f4"),
         ("probe", "i4"),  # the node whose point is looked for in photographs, if this one is hidden; -1 if unused
         ("area", "i4"),  # the layer's pixels in the cell to its lower right
         *[("cost", "f4"), ("second_cost", "f4"), ("photo", "i2"), ("second_photo", "i2")],
@@ -66,12 +67,12 @@ def build_mesh(windows: Sequence[Window], walls: Sequence[Array], ground_z: floa
     for index, (window, eye, nearness) in enumerate(zip(windows, eyes, walls)):
         rows, columns = nearness.shape
         rays.append(rays_of(window, side, (COARSE * (rows - 1) + 1, COARSE * (columns - 1) + 1)))
-        seen = np.flatnonzero(in_view(boxes, eye))
+        seen = in_view(boxes, eye)
         group = np.zeros(len(seen) + 1, LAYER)
         group["surface"][1:], group["window"], group["cell_px"] = seen + 1, index, side
         group[0] = 0, index, 0, 0, rows, columns, COARSE * side, 0
         _bound(eye, rays[-1], nearness, boxes, group)
-        groups.append(group[group["rows"] > 0])
+        groups.append(group.compress(group["rows"] > 0))
     layers = np.concatenate(groups)
     layers["left"] += np.array([window.column for window in windows])[layers["window"]]
     ends = np.cumsum(layers["rows"] * layers["columns"])
@@ -135,7 +136,7 @@ def _lay_out(mesh: Mesh, window: int, left: int, rays: Array, walls: Array, grou
                 for column in range(layer.columns):
                     ray = ray_at(rays, COARSE * row, COARSE * column)
                     nearness = max(walls[row, column], ground_nearness(eye, ray, ground_z))
-                    _place(nodes[row * layer.columns + column], along(start, ray, 1 / nearness))
+                    _place(nodes[row * layer.columns + column], start, ray, nearness)
             continue
         box, first_row, first_column = boxes[layer.surface - 1], layer.top // side, (layer.left - left) // side
         distance = range_to(box, start)
@@ -146,7 +147,7 @@ def _lay_out(mesh: Mesh, window: int, left: int, rays: Array, walls: Array, grou
                 reach, hits = crossing(box, start, ray, 0.0)
                 # Just outside the outline, a node lies on a face's extension.
                 reach = clamp(reach, max(distance - box.radius, 0.05), distance + box.radius)
-                _place(node, along(start, ray, reach))
+                _place(node, start, ray, 1 / reach)
                 near_miss, is_near = (0.0, True) if hits else crossing(box, start, ray, margin)
                 node.area = 2 if hits else is_near or near_miss <= 0.0  # for now, how closely it is hit
         for row in range(layer.rows - 1):
@@ -160,8 +161,8 @@ def _lay_out(mesh: Mesh, window: int, left: int, rays: Array, walls: Array, grou
 
 
 @inline_rule
-def _place(node: Record, point: Vector) -> None:
-    node.x, node.y, node.z = point
+def _place(node: Record, start: Vector, ray: Vector, nearness: float) -> None:
+    (node.x, node.y, node.z), node.nearness = along(start, ray, 1 / nearness), nearness
     node.cost, node.second_cost, node.photo, node.second_photo = NO_COST, NO_COST, NO_PHOTO, NO_PHOTO
     node.probe, node.area = -1, 0
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from simharness.cameras.windows import Window, slopes_of
 from simharness.scenarios.geometry import clamp, norm, to_frame
-from simharness.scenarios.kernels import Array, Record, frozen, inline_rule, rule
+from simharness.scenarios.kernels import Array, Record, frozen, inline_rule, kernel, rule
 from simharness.scenarios.strip import Lens, to_pixel, to_slopes
 
 Vector = tuple[float, float, float]
@@ -53,10 +53,20 @@ def boxes_of(things: Array, poses: Array, heights: Array) -> Array:
 
 
 def in_view(boxes: Array, eye: Record) -> Array:
-    """Whether each box may reach into a camera's picture."""
-    right, _, forward = eye["axes"] @ np.array([boxes[name] - eye[name] for name in "xyz"])
-    reach = 1.5 * (boxes["radius"] + boxes["half_height"]) + 0.5
-    return (right - eye["least_right"] * forward > -reach) & (right - eye["most_right"] * forward < reach)
+    """The indices of the boxes that may reach into a camera's picture."""
+    found = np.empty(len(boxes), np.int64)
+    return found[: _find_in_view(boxes, eye, found)]
+
+
+@kernel
+def _find_in_view(boxes: Array, eye: Record, found: Array) -> int:
+    count = 0
+    for index, box in enumerate(boxes):
+        right, _, forward = turned(eye.axes, along(place_of(box), place_of(eye), -1.0))
+        reach = 1.5 * (box.radius + box.half_height) + 0.5
+        if right - eye.least_right * forward > -reach and right - eye.most_right * forward < reach:
+            found[count], count = index, count + 1
+    return count
 
 
 @inline_rule
@@ -141,3 +151,13 @@ def _between_faces(start: float, step: float, half: float) -> tuple[float, float
 @inline_rule
 def range_to(box: Record, start: Vector) -> float:
     return norm(box.x - start[0], box.y - start[1])
+
+
+@rule
+def skyline_of(boxes: Array, start: Vector, margin: float) -> float:
+    """A ray that rises more than this for each metre passes over all the boxes."""
+    skyline = 0.0
+    for box in boxes:
+        rise = box.z + box.half_height + margin - start[2]
+        skyline = max(skyline, rise / max(range_to(box, start) - box.radius - 1.5 * margin, 1e-3))
+    return skyline

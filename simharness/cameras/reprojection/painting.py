@@ -1,24 +1,63 @@
-"""Adds up the picture: each photograph where nodes chose it, then drawn colours where they found none."""
+"""Adds each photograph to the picture where nodes chose it."""
 
+import functools
 import math
 
+import cv2
 import numpy as np
 
 from simharness.cameras.reprojection.choice import GUESS
-from simharness.cameras.reprojection.mesh import NO_PHOTO, Mesh, is_shown, nodes_of
+from simharness.cameras.reprojection.mesh import NO_PHOTO, Mesh
 from simharness.cameras.reprojection.optics import Vector, along, place_of, project, seen_from, turned
-from simharness.scenarios.geometry import clamp, norm
-from simharness.scenarios.kernels import Array, Record, inline_rule, kernel, rule
+from simharness.scenarios.geometry import norm
+from simharness.scenarios.kernels import Array, Record, frozen, inline_rule, kernel
 from simharness.scenarios.rig import IMAGE_WIDTH
 
-# A node shares 16 parts among photographs, and a cell fades between its corners in 4 by 4 steps. So a pixel's parts
-# add up to exactly 256, and red, green and blue can be summed in one word without overflow.
-_PARTS, _STEPS, _LEAST_PARTS = 16, 4, 3
-_FIXED_BITS = 16
+# A node shares 16 parts among photographs, and a cell fades between its corners in 4 by 4 steps. So a pixel's weights
+# add up to exactly 256, and its colours can be summed in one word without overflow.
+PARTS, _STEPS, _LEAST_PARTS = 16, 4, 5
 _RED_BLUE, _GREEN, _ROUNDING = 0xFF00FF, 0x00FF00, 31
-_SKY, _STREET = (190.0, 200.0, 215.0), (95.0, 95.0, 95.0)
-_SMOOTHING_PASSES = 4
 _TORN_RAD = 0.02
+# One cell's share of one photograph. With an `owner` of -1, all its pixels are painted. Corners go row by row.
+PATCH = np.dtype([("top", "i4"), ("left", "i4"), ("owner", "i4"), ("parts", "i4", 4), ("x", "f4", 4), ("y", "f4", 4)])
+_BATCH_PX = 2**15  # stays in the processor's cache
+
+
+def paint(
+    mesh: Mesh, parts: Array, used: Array, photo: int, eye: Record, moves: Array, pixels: Array, canvas: Array
+) -> None:
+    """`used` marks the layers in which any node chose the photograph."""
+    image, room = pixels[..., None].view(np.uint8), np.empty(4 * len(mesh.nodes), PATCH)
+    for side in set(mesh.layers["cell_px"][used].tolist()):
+        chosen = used & (mesh.layers["cell_px"] == side)
+        patches = room[: _cut(mesh, parts, chosen, photo, eye, moves, pixels.shape[1] / IMAGE_WIDTH, room)]
+        batch = _BATCH_PX // side**2
+        xs, ys = np.empty((2, batch, side**2), np.float32)
+        for first in range(0, len(patches), batch):
+            some = patches[first : first + batch]
+            _spread(some, _shares(side, side), xs, ys)
+            rows = (part[: len(some)] for part in (xs, ys))
+            samples = cv2.remap(image, *rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+            add_patches(some, samples.view(np.uint32)[..., 0], side, mesh.owners, canvas)
+
+
+def add_patches(patches: Array, samples: Array, side: int, owners: Array, canvas: Array) -> None:
+    """`samples` are their pixels, [patch, pixel]."""
+    _weigh(patches, samples, _fades(side), side, owners)
+    _add(patches, samples.view(np.uint64), side, canvas.view(np.uint64))
+
+
+@functools.cache
+def _shares(side: int, steps: int) -> Array:
+    """[corner, pixel]: bilinear weights over a cell."""
+    rising = np.arange(side) * steps // side / steps
+    ways = 1 - rising, rising
+    return frozen(np.array([np.outer(down, across).ravel() for down in ways for across in ways], np.float32))
+
+
+@functools.cache
+def _fades(side: int) -> Array:
+    return frozen((_shares(side, _STEPS) * _STEPS**2).astype(np.uint32))
 
 
 @kernel
@@ -31,228 +70,120 @@ def share_out(mesh: Mesh, parts: Array, used: Array) -> int:
             if node.probe < 0:
                 continue
             if not layer.surface and node.second_photo != NO_PHOTO:  # two views of an object would not coincide
-                second = round(_PARTS / (1 + (node.second_cost / node.cost) ** 2))
-            parts[at] = _PARTS - second * (second >= _LEAST_PARTS)
+                second = int(PARTS / (1 + (node.second_cost / node.cost) ** 2) + 0.5)
+            parts[at] = PARTS - second * (second >= _LEAST_PARTS)
             used[node.photo, index] = True
-            used[node.second_photo, index] |= parts[at] < _PARTS
+            used[node.second_photo, index] |= parts[at] < PARTS
             guessed += node.area * (node.cost >= GUESS)
     return guessed
 
 
 @kernel
-def paint(
-    mesh: Mesh, parts: Array, used: Array, photo: int, eye: Record, moves: Array, pixels: Array, canvas: Array
-) -> None:
+def _cut(
+    mesh: Mesh, parts: Array, chosen: Array, photo: int, eye: Record, moves: Array, scale: float, patches: Array
+) -> int:
+    count = 0
     for index, layer in enumerate(mesh.layers):
-        if not used[photo, index]:
+        if not chosen[index]:
             continue
-        side, move = layer.cell_px, moves[layer.surface]
-        shift = seen_from(eye, move, place_of(mesh.eyes[layer.window]))
-        apart = _range(shift)
+        move, start = moves[layer.surface], place_of(mesh.eyes[layer.window])
+        shift = seen_from(eye, move, start)
+        torn = math.inf if layer.surface else _TORN_RAD / norm(shift[0], shift[1])
         for row in range(layer.rows - 1):
+            whole = -2  # the last column that was cut in one piece
             for column in range(layer.columns - 1):
                 at = layer.first + row * layer.columns + column
-                if not mesh.nodes[at].area:
+                corners = at, at + 1, at + layer.columns, at + layer.columns + 1
+                total, least, most = 0, math.inf, 0.0
+                for corner in corners:
+                    node = mesh.nodes[corner]
+                    total += _parts_of(node, parts[corner], photo)
+                    least, most = min(least, node.nearness), max(most, node.nearness)
+                if not (total and mesh.nodes[at].area):
                     continue
-                weights = _corner_parts(mesh.nodes, parts, photo, at, at + layer.columns)
-                if not weights[0] + weights[1] + weights[2] + weights[3]:
-                    continue
-                y, x = layer.top + row * side, layer.left + column * side
-                owner = -1 if mesh.nodes[at].area == side * side else index
-                rays = _corner_rays(mesh.nodes, at, at + layer.columns, place_of(mesh.eyes[layer.window]), move)
-                ranges = _range(rays[0]), _range(rays[1]), _range(rays[2]), _range(rays[3])
                 # Stretched across a leap in depth, a cell would show all that lies between. So each corner paints alone.
-                is_torn = not layer.surface and (1 / min(ranges) - 1 / max(ranges)) * apart > _TORN_RAD
-                for corner in range(4 if is_torn else 1):
-                    own = _only(weights, corner) if is_torn else weights
-                    if own[0] + own[1] + own[2] + own[3]:
-                        reach = ranges[corner] if is_torn else 0.0
-                        corners = (
-                            _source(eye, shift, rays[0], reach, pixels),
-                            _source(eye, shift, rays[1], reach, pixels),
-                            _source(eye, shift, rays[2], reach, pixels),
-                            _source(eye, shift, rays[3], reach, pixels),
+                is_torn = most - least > torn
+                for alone in range(4 if is_torn else 1):
+                    lone = mesh.nodes[corners[alone]]
+                    if is_torn and not _parts_of(lone, parts[corners[alone]], photo):
+                        continue
+                    patch = patches[count]
+                    aim(patch, mesh, index, row, column)
+                    for corner in range(4):
+                        node = mesh.nodes[corners[corner]]
+                        patch.parts[corner] = _parts_of(node, parts[corners[corner]], photo) * (
+                            not is_torn or corner == alone
                         )
-                        _warp_cell(canvas, mesh.owners, owner, y, x, side, corners, own, pixels)
+                        if whole == column - 1 and not is_torn and corner % 2 == 0:
+                            patch.x[corner], patch.y[corner] = (
+                                patches[count - 1].x[corner + 1],
+                                patches[count - 1].y[corner + 1],
+                            )
+                            continue
+                        ray = turned(move, along(place_of(node), start, -1.0))
+                        ray = along(shift, ray, node.nearness / lone.nearness if is_torn else 1.0)
+                        patch.x[corner], patch.y[corner] = _source(eye, ray, scale)
+                    count += 1
+                whole = whole if is_torn else column
+    return count
 
 
 @inline_rule
-def _corner_rays(
-    nodes: Array, at: int, below: int, start: Vector, move: Array
-) -> tuple[Vector, Vector, Vector, Vector]:
-    """From the simulated camera, in the directions of the photograph's vehicle."""
-    return (
-        turned(move, along(place_of(nodes[at]), start, -1.0)),
-        turned(move, along(place_of(nodes[at + 1]), start, -1.0)),
-        turned(move, along(place_of(nodes[below]), start, -1.0)),
-        turned(move, along(place_of(nodes[below + 1]), start, -1.0)),
-    )
-
-
-@inline_rule
-def _range(ray: Vector) -> float:
-    return norm(ray[0], ray[1])
-
-
-@inline_rule
-def _only(weights: tuple[int, int, int, int], at: int) -> tuple[int, int, int, int]:
-    return weights[0] * (at == 0), weights[1] * (at == 1), weights[2] * (at == 2), weights[3] * (at == 3)
-
-
-@inline_rule
-def _corner_parts(nodes: Array, parts: Array, photo: int, at: int, below: int) -> tuple[int, int, int, int]:
-    return (
-        _parts_of(nodes[at], parts[at], photo),
-        _parts_of(nodes[at + 1], parts[at + 1], photo),
-        _parts_of(nodes[below], parts[below], photo),
-        _parts_of(nodes[below + 1], parts[below + 1], photo),
-    )
+def aim(patch: Record, mesh: Mesh, index: int, row: int, column: int) -> None:
+    """At a cell of a layer."""
+    layer = mesh.layers[index]
+    patch.top, patch.left = layer.top + row * layer.cell_px, layer.left + column * layer.cell_px
+    patch.owner = -1 if mesh.nodes[layer.first + row * layer.columns + column].area == layer.cell_px**2 else index
 
 
 @inline_rule
 def _parts_of(node: Record, first: int, photo: int) -> int:
-    return first * (node.photo == photo) + (_PARTS - first) * (node.second_photo == photo)
-
-
-@rule
-def _source(eye: Record, shift: Vector, ray: Vector, reach: float, pixels: Array) -> tuple[int, int]:
-    """Where a ray's end, or else its point at `reach`, lies in the pixels: in fixed point, clear of the far edges."""
-    column, row, _ = project(eye, along(shift, ray, reach / _range(ray) if reach else 1.0))
-    scale = pixels.shape[1] / IMAGE_WIDTH
-    column = clamp((column + 0.5) * scale - 0.5, 0.01, pixels.shape[1] - 1.01) if math.isfinite(column) else 0.01
-    row = clamp((row + 0.5) * scale - 0.5, 0.01, pixels.shape[0] - 1.01) if math.isfinite(row) else 0.01
-    return int(column * 2**_FIXED_BITS), int(row * 2**_FIXED_BITS)
-
-
-@rule
-def _warp_cell(
-    canvas: Array,
-    owners: Array,
-    owner: int,
-    top: int,
-    left: int,
-    side: int,
-    corners: tuple[tuple[int, int], ...],
-    weights: tuple[int, int, int, int],
-    pixels: Array,
-) -> None:
-    """With an `owner` of -1, all pixels of the cell are painted."""
-    (u0, v0), (u1, v1), (u2, v2), (u3, v3) = corners
-    bits = 2 + (side > 4) + (side > 8)
-    for y in range(side):
-        u, v = u0 + ((u2 - u0) * y >> bits), v0 + ((v2 - v0) * y >> bits)
-        du, dv = (u1 + ((u3 - u1) * y >> bits) - u) >> bits, (v1 + ((v3 - v1) * y >> bits) - v) >> bits
-        down = y * _STEPS >> bits
-        first = weights[0] * (_STEPS - down) + weights[2] * down
-        change = weights[1] * (_STEPS - down) + weights[3] * down - first
-        row = np.uint64(top + y)
-        for x in range(side):
-            column = np.uint64(left + x)
-            if owner < 0 or owners[row, column] == owner:
-                canvas[row, column] += _sample(pixels, u, v, first * _STEPS + change * (x * _STEPS >> bits))
-            u, v = u + du, v + dv
+    return first * (node.photo == photo) + (PARTS - first) * (node.second_photo == photo)
 
 
 @inline_rule
-def _sample(pixels: Array, u: int, v: int, weight: int) -> int:
-    """Bilinear, times weight / 256. Unsigned indices spare the test for negative ones."""
-    one, column, row = np.uint64(1), np.uint64(u >> _FIXED_BITS), np.uint64(v >> _FIXED_BITS)
-    across, lower = (u >> (_FIXED_BITS - 8)) & 255, ((v >> (_FIXED_BITS - 8)) & 255) * weight >> 8
-    upper_right, lower_right = (weight - lower) * across >> 8, lower * across >> 8
-    total = _spread(pixels[row, column]) * (weight - lower - upper_right)
-    total += _spread(pixels[row, column + one]) * upper_right
-    total += _spread(pixels[row + one, column]) * (lower - lower_right)
-    total += _spread(pixels[row + one, column + one]) * lower_right
-    return _packed(total)
-
-
-@inline_rule
-def _packed(total: int) -> int:
-    """The inverse of `_spread`, after a division by 256."""
-    total += _ROUNDING * 0x1_0001_0001
-    return (total >> 8) & _RED_BLUE | (total >> 32) & _GREEN
-
-
-@inline_rule
-def _spread(pixel: int) -> int:
-    """Red, blue and green, 16 bits apart."""
-    return (np.int64(pixel) | np.int64(pixel & _GREEN) << 24) & 0xFF_00FF_00FF
+def _source(eye: Record, ray: Vector, scale: float) -> tuple[float, float]:
+    column, row, _ = project(eye, ray)
+    return (column + 0.5) * scale - 0.5, (row + 0.5) * scale - 0.5
 
 
 @kernel
-def draw_holes(mesh: Mesh, used: Array, colours: Array, inks: Array, canvas: Array) -> None:
-    """`inks` is room for each node's red, green, blue and their weight."""
-    for index, layer in enumerate(mesh.layers):
-        if not used[NO_PHOTO, index]:
-            continue
-        nodes, own = nodes_of(mesh, layer), inks[layer.first :]
-        for at, node in enumerate(nodes):
-            plain = _SKY if node.z > mesh.eyes[layer.window].z else _STREET
-            for channel in range(3):
-                own[at, channel] = 1e-6 * (colours[layer.surface - 1, channel] if layer.surface else plain[channel])
-            own[at, 3] = 1e-6
-        for way in range(4):
-            _bleed(mesh, index, way, canvas, own)
-        for at in range(len(nodes)):
-            for channel in range(3):
-                own[at, channel] /= own[at, 3]
-        for _ in range(_SMOOTHING_PASSES):
-            _smooth(nodes, layer.columns, own)
-        for row in range(layer.rows - 1):
-            for column in range(layer.columns - 1):
-                if nodes[row * layer.columns + column].area:
-                    _ink_cell(mesh, index, row, column, own, canvas)
+def _spread(patches: Array, shares: Array, xs: Array, ys: Array) -> None:
+    """From the corners' places in the photograph to each pixel's."""
+    for index, patch in enumerate(patches):
+        for corners, places in (patch.x, xs[index]), (patch.y, ys[index]):
+            a, b, c, d = corners[0], corners[1], corners[2], corners[3]
+            for at in range(len(places)):
+                places[at] = a * shares[0, at] + b * shares[1, at] + c * shares[2, at] + d * shares[3, at]
 
 
-@rule
-def _bleed(mesh: Mesh, index: int, way: int, canvas: Array, inks: Array) -> None:
-    """Carries painted colours into holes, in one of four directions. Streets change less along rows."""
-    layer, is_upright = mesh.layers[index], way >= 2
-    lines, length = (layer.columns, layer.rows) if is_upright else (layer.rows, layer.columns)
-    for line in range(lines):
-        pixel, since = 0, -1
-        for count in range(length):
-            step = length - 1 - count if way % 2 else count
-            row, column = (step, line) if is_upright else (line, step)
-            at = row * layer.columns + column
-            if mesh.nodes[layer.first + at].photo != NO_PHOTO:
-                if (
-                    row < layer.rows - 1
-                    and column < layer.columns - 1
-                    and is_shown(mesh.owners, index, layer, row, column)
-                ):
-                    pixel, since = canvas[layer.top + row * layer.cell_px, layer.left + column * layer.cell_px], 0
-            elif since >= 0:
-                since += 1
-                weight = (0.25 if is_upright else 1.0) / since**2
-                for channel in range(3):
-                    inks[at, channel] += weight * ((pixel >> 8 * channel) & 255)
-                inks[at, 3] += weight
-
-
-@rule
-def _smooth(nodes: Array, columns: int, inks: Array) -> None:
-    for at in range(len(nodes)):
-        if nodes[at].photo == NO_PHOTO and nodes[at].probe >= 0:
-            for other in at - columns, at + columns, at - (at % columns > 0), at + ((at + 1) % columns > 0):
-                if 0 <= other < len(nodes) and nodes[other].photo == NO_PHOTO:
-                    for channel in range(3):
-                        inks[at, channel] += 0.25 * (inks[other, channel] - inks[at, channel])
-
-
-@rule
-def _ink_cell(mesh: Mesh, index: int, row: int, column: int, inks: Array, canvas: Array) -> None:
-    layer = mesh.layers[index]
-    side = layer.cell_px
-    bits, top, left = 2 + (side > 4) + (side > 8), layer.top + row * side, layer.left + column * side
-    for corner in range(4):
-        at = (row + corner // 2) * layer.columns + column + corner % 2
-        if mesh.nodes[layer.first + at].photo != NO_PHOTO:
-            continue
-        ink = _spread(int(inks[at, 0]) | int(inks[at, 1]) << 8 | int(inks[at, 2]) << 16) * _PARTS
-        for y in range(side):
-            down = y * _STEPS >> bits if corner // 2 else _STEPS - (y * _STEPS >> bits)
+@kernel
+def _weigh(patches: Array, samples: Array, fades: Array, side: int, owners: Array) -> None:
+    """The casts keep the sums 32 bits wide, which lets eight run at once."""
+    word = np.uint32
+    for index, patch in enumerate(patches):
+        a, b, c, d = word(patch.parts[0]), word(patch.parts[1]), word(patch.parts[2]), word(patch.parts[3])
+        pixels, top, left, owner = samples[index], patch.top, patch.left, patch.owner
+        for at in range(len(pixels)):
+            weight = word(a * fades[0, at] + b * fades[1, at] + c * fades[2, at] + d * fades[3, at])
+            red_blue = word(word(pixels[at] & _RED_BLUE) * weight + word(_ROUNDING * 0x10001))
+            green = word(word(pixels[at] & _GREEN) * weight + word(_ROUNDING * 0x100))
+            pixels[at] = word(word(red_blue & (_RED_BLUE << 8)) | word(green & (_GREEN << 8))) >> word(8)
+        for y in range(side * (owner >= 0)):
+            line, owned = pixels[y * side :], owners[top + y, left:]
             for x in range(side):
-                across = x * _STEPS >> bits if corner % 2 else _STEPS - (x * _STEPS >> bits)
-                if mesh.owners[top + y, left + x] == index:
-                    canvas[top + y, left + x] += _packed(ink * down * across)
+                line[x] *= owned[x] == owner
+
+
+@kernel
+def _add(patches: Array, samples: Array, side: int, canvas: Array) -> None:
+    """Two pixels to a word. Unsigned indices spare the test for negative ones."""
+    unsigned = np.uint64
+    for index, patch in enumerate(patches):
+        pairs, top, left = samples[index], patch.top, patch.left // 2
+        for y in range(side):
+            row = canvas[unsigned(top + y)]
+            for x in range(0, side // 2, 2):
+                at, first = y * (side // 2) + x, left + x
+                row[unsigned(first)] += pairs[unsigned(at)]
+                row[unsigned(first + 1)] += pairs[unsigned(at + 1)]

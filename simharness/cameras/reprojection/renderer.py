@@ -13,10 +13,12 @@ from simharness.cameras.renderer import Picture
 from simharness.cameras.reprojection.album import INWARD, Station
 from simharness.cameras.reprojection.choice import Viewing, estimate_gains, find_needs, offer
 from simharness.cameras.reprojection.darkroom import pixels_of, structure_of
-from simharness.cameras.reprojection.mesh import Mesh, build_mesh
+from simharness.cameras.reprojection.holes import draw_holes
+from simharness.cameras.reprojection.mesh import NO_PHOTO, Mesh, build_mesh
 from simharness.cameras.reprojection.optics import EYE, eye_of, in_view
-from simharness.cameras.reprojection.painting import draw_holes, paint, share_out
+from simharness.cameras.reprojection.painting import paint, share_out
 from simharness.cameras.reprojection.setting import Setting, setting_of
+from simharness.cameras.reprojection.structure import unknown_structure
 from simharness.cameras.reprojection.walls import walls_in
 from simharness.cameras.windows import Window, strip_windows, whole_window
 from simharness.scenarios.errors import DataError
@@ -80,8 +82,8 @@ def _reproject(setting: Setting, names: Sequence[str], windows: Sequence[Window]
         if used[number].any():
             photo = setting.stations[index].photos[camera]
             pixels = pixels_of(photo, halved=windows[0].height < IMAGE_HEIGHT)
-            paint(mesh, parts, used, number, eye_of(photo.window), setting.moves[index], pixels, canvas)
-    draw_holes(mesh, used, setting.colours, np.empty((len(mesh.nodes), 4), np.float32), canvas)
+            paint(mesh, parts, used[number], number, eye_of(photo.window), setting.moves[index], pixels, canvas)
+    draw_holes(mesh, used[NO_PHOTO], setting.colours, canvas)
     for name, window in zip(names, windows):
         _show_body(setting.stations[0], name, window, canvas)
     image = cv2.cvtColor(canvas[: windows[0].height, :, None].view(np.uint8), cv2.COLOR_RGBA2RGB)
@@ -107,7 +109,7 @@ def _facing(station: Station, move: Array, window: Window) -> list[str]:
     """The station's camera that looks most nearly the window's way, and its neighbour."""
     forward = move[:, :3] @ eye_of(window)["axes"][2]
     best = max(station.photos, key=lambda name: np.dot(station.photos[name].window.camera.rotation[2::3], forward))
-    return [name for name in (best, INWARD.get(best, ("", 0))[0]) if name in station.photos]
+    return [name for name in (best, INWARD.get(best, "")) if name in station.photos]
 
 
 def _offer(setting: Setting, names: Sequence[str], mesh: Mesh, number: int, key: _Key) -> None:
@@ -115,8 +117,16 @@ def _offer(setting: Setting, names: Sequence[str], mesh: Mesh, number: int, key:
     station = setting.stations[index]
     eye = eye_of(station.photos[camera].window)
     seen = in_view(station.boxes, eye)
-    viewing = Viewing(setting.moves[index], station.boxes[seen], setting.stayed[index][seen], setting.handicaps[index])
-    offer(mesh, setting.boxes, number, eye, np.array(names) == camera, viewing, structure_of(station, camera))
+    viewing = Viewing(
+        setting.moves[index], station.boxes.take(seen), setting.stayed[index][seen], setting.handicaps[index]
+    )
+    # Another camera's depth would take three more images, for a few pixels.
+    cells = (
+        structure_of(station, camera)
+        if index < setting.main_stations or camera in names
+        else unknown_structure(camera in INWARD)
+    )
+    offer(mesh, setting.boxes, number, eye, np.array(names) == camera, viewing, cells)
 
 
 def _best_spare(setting: Setting, names: Sequence[str], mesh: Mesh, photos: Sequence[_Key]) -> _Key | None:

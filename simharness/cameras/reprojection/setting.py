@@ -82,7 +82,7 @@ def _choose_frames(moment: Moment, album: Album) -> tuple[list[int], int, Array,
     handicaps = _METRES_PER_S * FRAME_S * np.abs(np.arange(len(offsets)) - now)
     costs = np.hypot(offsets[:, 0], offsets[:, 1]) + _METRES_PER_RAD * np.abs(wrap_angle(offsets[:, 2])) + handicaps
     rivals = []
-    for frame in filter(album.has_photos, np.argsort(costs, kind="stable").tolist()):
+    for frame in filter(album.photos, np.argsort(costs, kind="stable").tolist()):
         rivals.append(frame)
         if len(rivals) == _RIVAL_FRAMES:
             break
@@ -99,7 +99,7 @@ def _choose_frames(moment: Moment, album: Album) -> tuple[list[int], int, Array,
     is_ahead = offsets[:, 0] > 0
     opposite = [frame for frame in others if is_ahead[frame] != is_ahead[first]][:1]
     main = [first, *(frame for frame in opposite if is_ahead[first] or costs[frame] < _NEGLIGIBLE * costs[first])]
-    spare = filter(album.has_photos, (*opposite, moment.frame, *(first + ahead for ahead in _SPARE_FRAMES)))
+    spare = filter(album.photos, (*opposite, moment.frame, *(first + ahead for ahead in _SPARE_FRAMES)))
     frames = list(dict.fromkeys([*main, *spare]))
     return frames, len(main), handicaps[frames], first in stale
 

@@ -21,11 +21,12 @@ from simharness.cameras.reprojection.optics import (
     ray_at,
     rays_of,
     seen_from,
+    skyline_of,
     turned,
 )
 from simharness.cameras.windows import Window
 from simharness.scenarios.geometry import clamp
-from simharness.scenarios.kernels import Array, Record, inline_rule, kernel, rule
+from simharness.scenarios.kernels import Array, Number, Record, frozen, inline_rule, kernel
 from simharness.scenarios.rig import IMAGE_HEIGHT, IMAGE_WIDTH
 from simharness.scenarios.strip import Lens, to_pixel
 
@@ -45,94 +46,122 @@ _NEARNESS = (1 / FARTHEST_M + (_SHARES + _SHARES**2) / 2 / _NEAREST_M).astype(np
 _MISMATCH, _UNSEEN, _ABOVE_GROUND, _ON_LANE = 60, 30, 1, 40
 _SLANT, _LEAP, _EDGE_LEAP = 20, 600, 250  # for a change of one label, and of more
 _EDGE = 24
-_HEADROOM_M = 4.0
+_HEADROOM_M, _MARGIN_M = 4.0, 0.2
 _BODY_ROWS, _BODY_CHANGE = 10, 30
 
 
 class Partner(NamedTuple):
-    """A photograph from another place."""
+    """The same camera's photograph from another place."""
 
     features: Array
     eye: Record
     move: Array  # to its vehicle's frame
-    shows_same_body: bool  # it is from the same camera, and that is one which can see the vehicle
 
 
 def features_of(pixels: Array) -> Array:
     """uint32 [row, column] of four bytes: brightness, warmth, and the change of brightness along and across rows."""
-    size = IMAGE_WIDTH // _FEATURE_PX, IMAGE_HEIGHT // _FEATURE_PX
-    small = cv2.resize(pixels[..., None].view(np.uint8), size, interpolation=cv2.INTER_AREA)
-    small = cv2.GaussianBlur(cv2.resize(small, (size[0] // 2, size[1] // 2), interpolation=cv2.INTER_AREA), (3, 3), 0)
-    grey = cv2.cvtColor(small, cv2.COLOR_RGBA2GRAY)
+    small = pixels[..., None].view(np.uint8)
+    for _ in range(2):
+        small = cv2.resize(small, None, fx=0.5, fy=0.5)
+    small = cv2.GaussianBlur(small, (3, 3), 0)
+    grey, (red, _, blue, _) = cv2.cvtColor(small, cv2.COLOR_RGBA2GRAY), cv2.split(small)
     changes = [cv2.Sobel(grey, cv2.CV_8U, across, 1 - across, scale=0.5, delta=128) for across in (1, 0)]
-    warmth = cv2.addWeighted(cv2.extractChannel(small, 0), 1, cv2.extractChannel(small, 2), -1, 128)
-    features = cv2.merge([grey // 2 + 1, warmth, *changes])  # never 0, which marks what is out of view
-    features = cv2.resize(features, size).view(np.uint32)[..., 0]
-    return np.pad(features, ((0, 1), (0, 0)))
+    channels = [grey // 2 + 1, cv2.addWeighted(red, 1, blue, -1, 128), *changes]  # never 0 as a whole
+    # Enlarged, so that the nearest pixel is near enough. A last row of zeros stands for what is out of view.
+    features = np.zeros((IMAGE_HEIGHT // _FEATURE_PX + 1, IMAGE_WIDTH // _FEATURE_PX), np.uint32)
+    cv2.resize(cv2.merge(channels), features[:-1].shape[::-1], features[:-1, :, None].view(np.uint8))
+    return features
 
 
 def recover_structure(
-    features: Array, window: Window, ground_z: float, boxes: Array, lanes: Array, partners: Sequence[Partner]
+    features: Array,
+    window: Window,
+    ground_z: float,
+    boxes: Array,
+    lanes: Array,
+    partners: Sequence[Partner],
+    may_show_body: bool,
 ) -> Array:
-    eye, rays = eye_of(window), rays_of(window, CELL_PX, _SHAPE, FIRST_CELL_PX)
-    own = _at_cells(features)
-    cells, ground = np.zeros(_SHAPE, CELL), np.empty(_SHAPE, np.float32)
-    costs = np.empty((*_SHAPE, _LABELS), np.int16)
-    _start(eye, rays, ground_z, boxes, lanes, cells, ground, costs)
-    walls = np.full(_SHAPE, 1 / _UNKNOWN_M, np.float32)
+    """Two rows share their costs, as walls are upright. One is matched in the first partner, and one in the last."""
+    eye, rays, own = eye_of(window), rays_of(window, CELL_PX, _SHAPE, FIRST_CELL_PX), _at_cells(features)
+    cells, ground, is_open = np.zeros(_SHAPE, CELL), np.empty(_SHAPE, np.float32), np.empty(_SHAPE, np.bool_)
+    costs = np.zeros((_SHAPE[0] // 2, _SHAPE[1], _LABELS), np.int16)
+    _start(eye, rays, ground_z, boxes, lanes, cells, ground, is_open, costs)
+
+    def sweep(partner: Partner, rows: slice, wanted: Array, nearness: Array, costs: Array) -> Array:
+        parts = (part[rows].copy() for part in (rays, own, wanted, ground))
+        _sweep(eye, *parts, *partner, nearness, np.empty((2, len(nearness)), np.uint32), costs)
+        return costs
+
+    walls = np.full(costs.shape[:2], 1 / _UNKNOWN_M, np.float32)
     if partners:
-        ground_costs = [costs[..., 0].copy()]
-        for partner in partners:
-            _sweep(eye, rays, own, cells, ground, *partner[:3], _NEARNESS, np.empty((2, _LABELS), np.uint32), costs)
-            ground_costs.append(costs[..., 0].copy())
-        _mark_body(own, partners, np.diff(ground_costs, axis=0).min(axis=0), cells)
+        for turn in 0, 1:
+            sweep(partners[-turn], slice(turn, None, 2), is_open, _NEARNESS, costs)
         totals = np.zeros_like(costs)
-        _aggregate(costs, own, np.empty((2, _SHAPE[1], _LABELS + 2), np.int16), totals)
+        _aggregate(costs, own[::2].copy(), np.empty((2, _SHAPE[1], _LABELS + 2), np.int16), totals)
         _choose(totals, walls)
-        walls = cv2.medianBlur(walls, 3)
-    cells["nearness"] = np.where(walls > ground, walls, 0.0)
-    cells["nearness"][(walls <= ground) & (ground <= 1 / FARTHEST_M)] = 1 / FARTHEST_M
+    walls = cv2.medianBlur(walls, 3).repeat(2, axis=0)
+    cells["nearness"] = np.where((walls > ground) | (ground <= _NEARNESS[0]), walls, 0.0)
+    if may_show_body and len(partners) == 2:
+        low, room = np.s_[-_BODY_ROWS:], np.zeros((2, _BODY_ROWS, _SHAPE[1], 1), np.int16)
+        misfits = [sweep(partner, low, cells["is_seen"], _NEARNESS[:1], own) for partner, own in zip(partners, room)]
+        cells["is_body"][low] = _find_body(own[low], partners, np.minimum(*misfits)[..., 0] >= _UNSEEN)
     return cells
+
+
+def unknown_structure(may_show_body: bool) -> Array:
+    """Nothing is known to stand in the way."""
+    cells = np.zeros(_SHAPE, CELL)
+    cells["is_body"][-_BODY_ROWS:] = may_show_body
+    return frozen(cells)
 
 
 def _at_cells(features: Array) -> Array:
     return features[: -1 : CELL_PX // _FEATURE_PX, :: CELL_PX // _FEATURE_PX].copy()
 
 
-def _mark_body(own: Array, partners: Sequence[Partner], ground_mismatch: Array, cells: Array) -> None:
-    """It reaches up from the picture's lower edge, stays the same as the vehicle moves, and is not the ground."""
-    low = np.s_[-_BODY_ROWS:]
-    others = [_at_cells(partner.features)[low] for partner in partners if partner.shows_same_body]
-    if len(others) < 2:
-        return
-    changes = [cv2.absdiff(own[low].view(np.uint8), other.view(np.uint8)) for other in others]
-    is_still = np.maximum(*changes).reshape(_BODY_ROWS, -1, 4).sum(axis=2) < _BODY_CHANGE
-    is_body = is_still & cells["is_seen"][low] & (ground_mismatch[low] >= _UNSEEN)
+def _find_body(own: Array, partners: Sequence[Partner], is_no_ground: Array) -> Array:
+    """It stays the same as the vehicle moves, is not the ground, and reaches down to the picture's edge."""
+    others = (_at_cells(partner.features)[-len(own) :] for partner in partners)
+    changes = np.maximum(*(cv2.absdiff(own.view(np.uint8), other.view(np.uint8)) for other in others))
+    is_body = (changes.reshape(*own.shape, 4).sum(axis=2) < _BODY_CHANGE) & is_no_ground
     is_body = cv2.morphologyEx(is_body.view(np.uint8), cv2.MORPH_OPEN, np.ones((2, 3), np.uint8))
-    cells["is_body"][low] = cv2.dilate(np.maximum.accumulate(is_body), np.ones((3, 3), np.uint8))
+    return cv2.dilate(np.maximum.accumulate(is_body), np.ones((3, 3), np.uint8))
 
 
 @kernel
 def _start(
-    eye: Record, rays: Array, ground_z: float, boxes: Array, lanes: Array, cells: Array, ground: Array, costs: Array
+    eye: Record,
+    rays: Array,
+    ground_z: float,
+    boxes: Array,
+    lanes: Array,
+    cells: Array,
+    ground: Array,
+    is_open: Array,
+    costs: Array,
 ) -> None:
-    """What is expected before any matching: the ground, and free room above the lanes."""
-    for column in range(costs.shape[1]):
-        middle, free = ray_at(rays, costs.shape[0] // 2, column), _LABELS
-        while free and is_on_lane(lanes, *along(place_of(eye), middle, 1 / _NEARNESS[free - 1])[:2]):
+    """What is expected before any matching: the ground, and free room above the lanes. `is_open` is left to match."""
+    start, (rows, columns) = place_of(eye), cells.shape
+    skyline = skyline_of(boxes, start, _MARGIN_M)
+    for column in range(columns):
+        middle, free = ray_at(rays, rows // 2, column), _LABELS
+        while free > 1 and is_on_lane(lanes, *along(start, middle, 1 / _NEARNESS[free - 1])[:2]):
             free -= 1
-        for row in range(costs.shape[0]):
+        for row in range(rows):
             ray, is_seen = ray_at(rays, row, column), True
-            for box in boxes:
-                if not passes_by(box, place_of(eye), ray, 0.2) and crossing(box, place_of(eye), ray, 0.2)[1]:
+            for box in boxes[: len(boxes) * (ray[2] < skyline)]:
+                if not passes_by(box, start, ray, _MARGIN_M) and crossing(box, start, ray, _MARGIN_M)[1]:
                     is_seen = False
                     break
             cells[row, column].is_seen, ground[row, column] = is_seen, ground_nearness(eye, ray, ground_z)
             level, overhead = ground[row, column], np.float32(ray[2] / (_HEADROOM_M + ground_z - eye.z))
-            bias, added = _ABOVE_GROUND * is_seen, costs[row, column]
+            is_open[row, column] = is_seen and _NEARNESS[free - 1] >= level
+            added, barred = costs[row // 2, column], max(level, overhead, _NEARNESS[free - 1])
             for label in range(_LABELS):
-                is_in_the_way = (label >= free) & (_NEARNESS[label] > overhead)
-                added[label] = (bias + _ON_LANE * is_in_the_way) * (_NEARNESS[label] > level)
+                added[label] += _ABOVE_GROUND * is_seen * (_NEARNESS[label] > level) + _ON_LANE * (
+                    _NEARNESS[label] > barred
+                )
 
 
 @kernel
@@ -140,7 +169,7 @@ def _sweep(
     eye: Record,
     rays: Array,
     own: Array,
-    cells: Array,
+    is_wanted: Array,
     ground: Array,
     features: Array,
     other: Record,
@@ -161,7 +190,7 @@ def _sweep(
     places, found, flat = room[0], room[1], features.reshape(-1)
     for row in range(costs.shape[0]):
         for column in range(costs.shape[1]):
-            if not cells[row, column].is_seen:
+            if not is_wanted[row, column]:
                 continue
             ray, level = turned(other.axes, turned(move, ray_at(rays, row, column))), ground[row, column]
             x, y, z = f(ray[0]), f(ray[1]), f(ray[2])
@@ -172,23 +201,25 @@ def _sweep(
                 u, v = to_pixel(lens, right, down)
                 is_inside = (inverse > 0) & (right * right + down * down < widest)
                 is_inside &= (u >= f(0)) & (u < f(width)) & (v >= f(0)) & (v < f(height))
-                places[label] = np.int32(v) * np.int32(width) + np.int32(u) if is_inside else height * width
+                places[label] = np.int32(np.floor(v) * f(width) + np.floor(u) if is_inside else f(height * width))
             for label in range(len(places)):
                 found[label] = flat[places[label]]
             wanted, added = own[row, column], costs[row, column]
             for label in range(len(places)):
-                added[label] += _unlikeness(wanted, found[label]) if found[label] else _UNSEEN
+                unlikeness = _unlikeness(wanted, found[label])
+                added[label] += unlikeness if found[label] else np.int32(_UNSEEN)
 
 
 @inline_rule
-def _unlikeness(a: int, b: int) -> int:
+def _unlikeness(a: int, b: int) -> Number:
     total = _byte_apart(a, b, 0) + _byte_apart(a, b, 8) + _byte_apart(a, b, 16) + _byte_apart(a, b, 24)
     return min(np.int32(total), np.int32(_MISMATCH))
 
 
 @inline_rule
-def _byte_apart(a: int, b: int, shift: int) -> int:
-    return abs(np.int32(np.int32((a >> shift) & 255) - np.int32((b >> shift) & 255)))
+def _byte_apart(a: int, b: int, shift: int) -> Number:
+    x, y = np.int32((a >> shift) & 255), np.int32((b >> shift) & 255)
+    return np.int32(max(x, y) - min(x, y))
 
 
 @kernel
@@ -211,7 +242,7 @@ def _aggregate(costs: Array, own: Array, paths: Array, totals: Array) -> None:
                 _extend(paths[turn, lane], costs[row, column], leap, paths[1 - turn, lane], totals[row, column])
 
 
-@rule
+@inline_rule
 def _extend(before: Array, costs: Array, leap: int, after: Array, totals: Array) -> None:
     short = np.int16
     least = before[1]
