@@ -5,7 +5,10 @@ import os
 import resource
 import shutil
 import subprocess
+from functools import cached_property
 from pathlib import Path
+
+import numpy as np
 
 _SCRIPTS = "navsim.planning.script"
 
@@ -39,14 +42,27 @@ class Devkit:
         whole, _ = child_cpu_seconds([self.python, "-m", f"{_SCRIPTS}.{name}", *options, *settings], self.env)
         return whole - child_cpu_seconds([self.python, "-c", f"import {_SCRIPTS}.{name}"], self.env)[0]
 
-    def evaluation(self, two_stage: bool) -> tuple[float, Path]:
+    @cached_property
+    def _caching_seconds(self) -> float:
+        return self.script_seconds("run_metric_caching")
+
+    @cached_property
+    def one_stage(self) -> tuple[float, Path]:
+        return self._evaluation("run_pdm_score_one_stage")
+
+    @cached_property
+    def two_stage(self) -> tuple[float, Path]:
+        return self._evaluation("run_pdm_score")
+
+    def _evaluation(self, script: str) -> tuple[float, Path]:
         """The seconds to cache and to score the constant-velocity agent, and the CSV."""
-        script = "run_pdm_score" if two_stage else "run_pdm_score_one_stage"
-        seconds = self.script_seconds("run_metric_caching") + self.script_seconds(script, "experiment_name=run")
+        seconds = self._caching_seconds + self.script_seconds(script, "experiment_name=run")
         return seconds, next(self.work.glob("run/*/*.csv"))
 
-    def seconds_per_plan(self, plans: Path, traffic: str, tokens: list[str]) -> float:
-        """After `evaluation`, whose cache it reads."""
+    def seconds_per_plan(self, plans: np.ndarray, traffic: str, tokens: list[str]) -> float:
+        """Warm, from its metric cache, and under log traffic in one batch."""
+        assert self._caching_seconds
+        np.save(self.work / "plans.npy", plans)
         script = Path(__file__).with_name("devkit_batch.py")
-        command = [self.python, script, self.work / "metric_cache", plans, traffic, *tokens]
+        command = [self.python, script, self.work / "metric_cache", self.work / "plans.npy", traffic, *tokens]
         return json.loads(child_cpu_seconds(command, self.env)[1].splitlines()[-1])
