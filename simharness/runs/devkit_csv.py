@@ -31,6 +31,7 @@ _V1_COLUMNS = {name: _COLUMNS[name] for name in ("nc", "dac", "ep", "ttc")} | {"
 _STAGES = ("stage_one", "stage_two")
 _AVERAGE, _SUMMARY_PREFIX = "average_all_frames", "extended_pdm_score_"
 _AGREEMENT = 1e-6
+_DECIMAL_COMMA = re.compile(r"\d,\d+(e-\d+)?", re.IGNORECASE)
 _ROUNDED_TOKEN = re.compile(r"\d+([.,]\d+)?e[+-]\d+|\d+[.,]\d+(e\d+)?|inf", re.IGNORECASE)
 _LARGEST_FILE_BYTES = 256 * 2**20
 
@@ -153,7 +154,7 @@ def _read_rows(path: Path) -> tuple[list[str], dict[int, dict[str, str]]]:
     try:
         if path.stat().st_size > _LARGEST_FILE_BYTES:
             raise DataError(f"{path}: a result CSV may take at most {_LARGEST_FILE_BYTES >> 20} MiB.")
-        text = path.read_text("utf-8-sig").splitlines()
+        text = path.read_text("utf-8-sig").splitlines(keepends=True)
         delimiter = max(",;\t", key="".join(text[:1]).count)  # spreadsheets save with any of these
         reader = enumerate(csv.reader(text, delimiter=delimiter, skipinitialspace=True), 1)
         lines = {number: [cell.strip() for cell in cells] for number, cells in reader if "".join(cells).strip()}
@@ -171,10 +172,14 @@ def _read_rows(path: Path) -> tuple[list[str], dict[int, dict[str, str]]]:
     for line, cells in lines.items():
         if len(cells) < len(header) or any(cells[len(header) :]):
             raise DataError(f"{path}: line {line} has {len(cells)} cells, and the header has {len(header)}.")
+        if delimiter != ",":  # where spreadsheets do that, they write 0,5
+            cells[:] = [cell.replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else cell for cell in cells]
     rows, first_line = {line: dict(zip(header, cells)) for line, cells in lines.items()}, dict[str, int]()
     for line, row in rows.items():
         if not row["token"]:
             raise DataError(f"{path}: line {line} has no token.")
+        if not row["token"].isprintable():
+            raise DataError(f"{path}: line {line}: the token {row['token']!r} has a hidden character.")
         if _ROUNDED_TOKEN.fullmatch(row["token"]):
             raise DataError(
                 f"{path}: line {line}: a spreadsheet has turned a token into the number {row['token']}. "

@@ -18,6 +18,7 @@ def rescored(tmp_path, text, encoding="utf-8"):
     [
         TEXT,
         TEXT.replace(",", ";"),
+        TEXT.replace(",", ";").replace(".", ","),
         "\ufeff" + TEXT.replace("\n", "\r\n\r\n"),
         TEXT.upper().replace(",", ", ") + ",,,\n",
     ],
@@ -43,6 +44,8 @@ def test_a_v1_file_gives_pdms(tmp_path):
         (TEXT.replace("0.5,1", ",1"), "line 3: `no_at_fault_collisions` is empty"),
         (TEXT.replace("lane_keeping", "lk"), "no column `lane_keeping`"),
         (TEXT.replace(",c,", ",b,"), "lines 3 and 4"),
+        (TEXT.replace(",b,", ',"b\nb",'), "hidden character"),
+        (TEXT.replace("True", "WAHR"), "line 2: `valid` is 'WAHR'"),
         (TEXT[:-6], "line 4 has"),
     ],
 )
