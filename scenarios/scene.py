@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from simharness.scenarios.clip import Clip
 from simharness.scenarios.clock import HISTORY_FRAMES, STEP_S, STEPS_PER_FRAME
 from simharness.scenarios.errors import DataError, SettingError
 from simharness.scenarios.geometry import wrap_angle
-from simharness.scenarios.kernels import Array
+from simharness.scenarios.kernels import Array, frozen
 from simharness.scenarios.rig import Camera, Relief
 from simharness.scenarios.road_map import RoadMap
 from simharness.scenarios.tracks import Tracks, interpolate_tracks
@@ -61,6 +61,13 @@ class Log:
     read_relief: Callable[[], Relief] | None = None  # without it, the world is flat
     clip: Clip | None = None  # the same drive at 10 Hz, where the data set has that
     _lights_by_lane: dict[int, dict[int, bool]] = field(default_factory=dict, init=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what it has read, which a data loader's worker reads for itself."""
+        return {name: value for name, value in vars(self).items() if name not in ("map", "detections")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state | {"ego": frozen(state["ego"])})  # kernels are compiled for the read-only array
 
     @cached_property
     def map(self) -> RoadMap:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from simharness.continuation.task import observe_history
     from simharness.debugging.pictures import picture
     from simharness.debugging.run import open_run
+    from simharness.labelling.run import label
     from simharness.runs.evaluation import evaluate
     from simharness.scenarios.errors import SimharnessError
     from simharness.scenarios.opening import open_scenes
@@ -38,6 +39,7 @@ __all__ = [
     "World",
     "evaluate",
     "evaluate_continuations",
+    "label",
     "observe_history",
     "open_run",
     "open_scenes",
@@ -55,6 +57,7 @@ _HOMES = {
     "evaluate_continuations": "continuation.run",
     "observe_history": "continuation.task",
     "picture": "debugging.pictures",
+    "label": "labelling.run",
     "open_run": "debugging.run",
     **dict.fromkeys(("ContinuationScores", "score_continuation"), "continuation.scores"),
     "Scene": "scenarios.scene",
