@@ -24,7 +24,7 @@ def ground_near(road_map: RoadMap, x: float, y: float) -> Shapes:
 
 
 @functools.lru_cache(maxsize=4)
-def _layers(road_map: RoadMap) -> dict[str, shapely.STRtree]:
+def map_layers(road_map: RoadMap) -> dict[str, shapely.STRtree]:
     is_drivable = road_map.arrays.roles & DRIVABLE > 0
     layers = road_map.read_scenery()._asdict() | {"road": road_map.shapes[is_drivable]}
     layers["paved"] = [*layers["paved"], *(lane.shape for lane in road_map.lanes if lane.is_connector)]
@@ -35,7 +35,7 @@ def _layers(road_map: RoadMap) -> dict[str, shapely.STRtree]:
 def _tile(road_map: RoadMap, column: int, row: int) -> Shapes:
     x, y = column * _TILE_M, row * _TILE_M
     window = shapely.box(x - _SEEN_M, y - _SEEN_M, x + _TILE_M + _SEEN_M, y + _TILE_M + _SEEN_M)
-    near = {name: tree.geometries[tree.query(window)] for name, tree in _layers(road_map).items()}
+    near = {name: tree.geometries[tree.query(window)] for name, tree in map_layers(road_map).items()}
     road = _merged(near["road"], _SEAM_M)
     areas = [
         (appearance.WALKWAY, _merged(near["walkways"], _SEAM_M)),
