@@ -47,7 +47,8 @@ def cause_of(replay: Replay, metric: str, time: float) -> Cause:
     finding = replay.course.judge(drawn, worlds.tracks)[0, column]
     plan = f"The plan made at {replay.decision_steps[decision] * STEP_S:.1f} s" if decision else "The plan"
     if not (finding["measured"] >= replay.scores.findings["limit"][0, EP] if column == EP else finding["value"] == 1):
-        return Cause(PLAN, f"{plan} loses this even if it is followed exactly.")
+        loses = f"{plan} loses this even if it is followed exactly."
+        return Cause(PLAN, "The policy asked for too little progress." if column == EP else loses)
     gap = np.hypot(*(ego_poses(drawn)[0, step] - ego_poses(replay.rollout)[step])[:2])
     return Cause(TRACKING, f"{plan} passes as drawn, but the vehicle cannot follow it: it is {gap:.2f} m off by then.")
 

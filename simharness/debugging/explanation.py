@@ -10,7 +10,7 @@ from simharness.debugging.causes import BEFORE_THE_POLICY, START, cause_of, is_g
 from simharness.debugging.places import later_collisions, place_of
 from simharness.debugging.replay import Replay
 from simharness.debugging.run import Run
-from simharness.debugging.search import Search, search
+from simharness.debugging.search import Alternative, Search, search
 from simharness.metrics.costs import costs
 from simharness.metrics.findings import METRICS
 from simharness.runs.presentation import percent
@@ -21,7 +21,7 @@ from simharness.scenarios.errors import SimharnessError
 class Explanation(NamedTuple):
     account: dict[str, Any]  # plain values, as `--json` prints them
     replay: Replay | None
-    alternative: Replay | None
+    search: Search | None
 
 
 def explain(run: Run, token: str, with_search: bool = True) -> Explanation:
@@ -53,7 +53,7 @@ def explain_row(row: Row, replay: Replay | None, with_search: bool = True) -> Ex
     given = [item["metric"] for item in account["infractions"] if item["cause"] == START]
     result = search(replay, given) if with_search else None
     account |= {"search": result and _search(result), "notes": list(replay.notes)}
-    return Explanation(account, replay, result.found.replay if result and result.found else None)
+    return Explanation(account, replay, result)
 
 
 def stored_account(row: Row, cost: Sequence[float]) -> dict[str, Any]:
@@ -82,25 +82,31 @@ def _human(value: float | None) -> dict[str, Any]:
 
 
 def _search(result: Search) -> dict[str, Any]:
-    wanted, found = _listed(result.wanted), result.found
-    about = {
-        "wanted": list(result.wanted),
-        "tried": result.tried,
-        "passes": bool(found and found.passes == result.wanted),
+    wanted, tried, found, steering = result
+    passes = found is not None and found.passes == wanted
+    sentences = [] if passes else [f"None of {tried:,} nearby plans passes {_listed(wanted)}."]
+    if found:
+        sentences.append(f"The smallest change that passes {_listed(found.passes)}: {_outcome(found)}")
+    if steering:
+        sentences.append(f"By steering alone: {_outcome(steering)}")
+    return {
+        "wanted": list(wanted),
+        "tried": tried,
+        "passes": passes,
+        "message": " ".join(sentences),
+        "alternative": found and _alternative(found),
+        "steering": steering and _alternative(steering),
     }
-    none_found = f"None of {result.tried:,} nearby plans passes {wanted}."
-    if found is None:
-        return about | {"message": none_found, "alternative": None}
+
+
+def _outcome(found: Alternative) -> str:
     scores = found.replay.scores.as_dict()
-    outcome = f"It scores {percent(scores['epdms'], 1)}{', EC aside' * math.isnan(scores['ec'])}."
-    opening = f"The smallest change that passes {_listed(found.passes)}"
-    alternative = {
-        "change": found.change,
-        "scores": scores,
-        "plans": [plan.tolist() for plan in found.replay.episode.plans],
-    }
-    message = f"{none_found} " * (not about["passes"]) + f"{opening}: {found.change}. {outcome}"
-    return about | {"message": message, "alternative": alternative}
+    return f"{found.change} (EPDMS {percent(scores['epdms'], 1)}{' without EC' * math.isnan(scores['ec'])})."
+
+
+def _alternative(found: Alternative) -> dict[str, Any]:
+    plans = [plan.tolist() for plan in found.replay.episode.plans]
+    return {"change": found.change, "scores": found.replay.scores.as_dict(), "plans": plans}
 
 
 def _listed(names: tuple[str, ...]) -> str:

@@ -28,12 +28,14 @@ class Alternative(NamedTuple):
     change: str  # such as "keep 0.4 m to the left"
     replay: Replay  # of the changed plans, through the same engine and scorers as a run
     passes: tuple[str, ...]
+    is_steering: bool  # whether the pace is as it was
 
 
 class Search(NamedTuple):
     wanted: tuple[str, ...]  # the sub-scores that a plan must pass
     tried: int
     found: Alternative | None  # failing all that is wanted, one that at least passes the multipliers
+    steering: Alternative | None = None  # the smallest that keeps the pace, where `found` does not
 
 
 def search(replay: Replay, given: Collection[str] = ()) -> Search | None:
@@ -47,20 +49,33 @@ def search(replay: Replay, given: Collection[str] = ()) -> Search | None:
     wanted = tuple(name for name in METRICS if name in (*SAFETY, *targets) and name not in given)
     least = tuple(name for name in wanted if name != "ttc") if set(targets) & set(EPDMS.multipliers) else wanted
     candidates = _Candidates(replay, max(min(lost[name] for name in targets) - PLAN_S, 0.0))
-    tried, partial = 0, None
-    for batch in candidates.batches():
+    tried, found = _first_passing(replay, candidates, candidates.order, wanted, least)
+    if found is None or found.passes != wanted or found.is_steering:
+        return Search(wanted, tried, found)
+    # Braking often only puts a failure off until after the horizon.
+    _, steering = _first_passing(replay, candidates, candidates.order[candidates.order[:, 0] == 0], wanted, wanted)
+    return Search(wanted, tried, found, steering)
+
+
+def _first_passing(
+    replay: Replay, candidates: "_Candidates", order: Array, wanted: tuple[str, ...], least: tuple[str, ...]
+) -> tuple[int, Alternative | None]:
+    """How many were tried, and the first that passes all that is wanted, or else the first that passes the least."""
+    tried, found = 0, None
+    ends = np.cumsum([*_BATCHES, *[_BATCHES[-1]] * (len(order) // _BATCHES[-1])])
+    for batch in np.split(order, ends[ends < len(order)]):
         rollouts, poses = candidates.drive(batch)
         for index, values in _screen(replay, rollouts, least):
             goal = wanted if _passes(values, wanted) else least
-            if goal == wanted or partial is None:
+            if goal == wanted or found is None:
                 changed = Replay.of(replay.course, (to_local(plan[index, 1:], plan[index, 0]) for plan in poses))
                 changed = replace(changed, scores=replace(changed.scores, human=replay.scores.human))
                 if _passes(changed.scores.values[0], goal):
-                    partial = Alternative(candidates.words(batch[index]), changed, goal)
+                    found = Alternative(candidates.words(batch[index]), changed, goal, bool(batch[index, 0] == 0))
                     if goal == wanted:
-                        return Search(wanted, tried + index + 1, partial)
+                        return tried + index + 1, found
         tried += len(batch)
-    return Search(wanted, tried, partial)
+    return tried, found
 
 
 class _Candidates:
@@ -72,13 +87,9 @@ class _Candidates:
         self._changes = Changes(self._paths[-1], replay.course.route.centerline, round(begin, 1))
         self._speeds = [self._changes.speeds(path) for path in self._paths]
         self._travelled = _travelled(replay.episode.rollout)[0]
-
-    def batches(self) -> Iterator[Array]:
-        """Rows of pace and steer, the smallest change first."""
         sizes = self._changes.sizes()
-        order = np.column_stack(np.unravel_index(sizes.argsort(axis=None, kind="stable"), sizes.shape))[1:]
-        ends = np.cumsum([*_BATCHES, *[_BATCHES[-1]] * (len(order) // _BATCHES[-1])])
-        return (batch for batch in np.split(order, ends) if len(batch))
+        # Rows of pace and steer, from the smallest change that is one.
+        self.order = np.column_stack(np.unravel_index(sizes.argsort(axis=None, kind="stable"), sizes.shape))[1:]
 
     def words(self, candidate: Array) -> str:
         return self._changes.words(*candidate.tolist())

@@ -25,6 +25,7 @@ from simharness.scenarios.tracks import Kind, Tracks
 from simharness.scenarios.vehicle import AXLE_TO_CENTRE_M, LENGTH_M, WIDTH_M, ego_poses
 
 _FRAMES_IN_A_PAGE, _JPEG_QUALITY = 160, 72
+_PHOTOGRAPH_COST = 3  # in drawn frames, for time and for size
 _STILL_M = 0.05
 _EGO = {"length": LENGTH_M, "width": WIDTH_M, "centre": AXLE_TO_CENTRE_M}
 
@@ -56,8 +57,10 @@ def player_content(side: Side, frames: int, before: Side | None = None) -> Part:
             _drive("before", before.label, before.explanation.replay, window) | _marks(before.explanation, window)
         )
         drives[1] |= _camera(before.explanation.replay, before.cameras, math.ceil(frames / len(sides)))
-    if explanation.alternative:
-        drives.append(_drive("alternative", "Passing alternative", explanation.alternative, window))
+    if (search := explanation.search) and search.found:
+        drives.append(_drive("alternative", "Passing alternative", search.found.replay, window))
+    if search and search.steering:
+        drives.append(_drive("steering", "By steering", search.steering.replay, window))
     if replay.human:
         drives.append(_path("human", "Human", replay.human.rollouts[0], course.history, window))
     drives.append(_path("reference", "Reference", replay.reference, course.history, window))
@@ -149,6 +152,8 @@ def _camera(replay: Replay, cameras: str, most: int) -> dict[str, Any]:
     frames, every_frame = [], range(0, replay.course.rules.steps + 1, STEPS_PER_FRAME)
     if len(steps) == 1 and film.source == "rendered" and most >= len(every_frame):
         steps = every_frame
+    elif film.source == "reprojected":
+        most = math.ceil(most / _PHOTOGRAPH_COST)
     for step in steps[:: math.ceil(len(steps) / most)]:
         pixels = cv2.cvtColor(film.frame(step), cv2.COLOR_RGB2BGR)
         jpeg = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1]

@@ -6,6 +6,7 @@ const PATH_STYLES = {
   human: { width: 2, dash: [8, 6] },
   before: { width: 3 },
   alternative: { width: 3 },
+  steering: { width: 3 },
   tracked: { width: 3.5 },
 };
 const AGENT_COLOURS = { vehicle: "vehicle", pedestrian: "pedestrian", bicycle: "pedestrian" };

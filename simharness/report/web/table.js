@@ -14,7 +14,7 @@ function cell(column, row) {
     return [html("b", {}, percent(value)), html("span", { class: "meter" }, fill)];
   }
   if (column.kind === "score") {
-    return html("span", { class: value < 1 ? `pill ${value < 0.8 ? grade(value) : ""}` : "faint" }, percent(value, 0));
+    return html("span", { class: value < 1 ? `pill ${value < 0.8 ? grade(value) : ""}` : "faint" }, value < 1 ? Math.min(Math.round(100 * value), 99) : 100);
   }
   if (column.kind === "change") {
     if (Math.abs(value) < 5e-4) return html("span", { class: "faint" }, "·");

@@ -154,6 +154,12 @@ def test_the_smallest_change_is_found():
     assert account_of(scene, straight(8))["search"]["alternative"]["change"] == "keep 0.4 m to the left"
 
 
+def test_where_braking_only_puts_it_off_steering_is_offered_too(demo):
+    found = account_of(demo["blocked-lane"], straight(8))["search"]
+    assert found["alternative"]["change"].startswith("brake") and "to the left" in found["steering"]["change"]
+    assert simharness.score(demo["blocked-lane"], found["steering"]["plans"]).nc[0] == 1
+
+
 def test_late_braking_is_told_to_brake_earlier():
     wall = [(66, left, 0, {"size": (2.0, 3.6, 2.0)}) for left in (0.0, 3.6)]
     times = np.arange(1, 9) / 2
