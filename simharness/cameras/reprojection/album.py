@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from simharness.cameras.reprojection.lanes import lanes_around
-from simharness.cameras.reprojection.optics import BOX, boxes_of
+from simharness.cameras.reprojection.optics import BOX, EYE, boxes_of, eye_of
 from simharness.cameras.windows import Window, whole_window
 from simharness.scenarios.geometry import to_local
 from simharness.scenarios.kernels import Array
@@ -57,6 +57,11 @@ class Station:
     def fingerprint(self) -> int:
         """Of what is known beside the photographs."""
         return hash((self.ground_z, self.boxes.tobytes(), self.lanes.tobytes()))
+
+    @functools.cached_property
+    def eyes(self) -> Array:
+        """EYE for each of `photos`."""
+        return np.frombuffer(bytearray().join(eye_of(photo.window).tobytes() for photo in self.photos.values()), EYE)
 
 
 class Album:

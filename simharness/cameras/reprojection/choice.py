@@ -31,7 +31,7 @@ _OUTSIDE_PX = 4.0
 _MARGIN_M, _MARGIN_RAD = 0.15, 0.012  # around a box, for its shadow, its annotation's error and a cell's width
 _SAME_FACE_M = 0.4
 _BEHIND, _BEHIND_NEARNESS = 1.6, 0.01
-_SAMPLED = 3  # every third row and column
+_SAMPLED = 4  # every fourth row and column of the scenery
 _BOX_WORTH, _USELESS_RAD = 8.0, 1.0
 _CLEAR, _BESIDE, _WRONG_FACE, _COVERED = range(4)
 
@@ -135,7 +135,7 @@ def _cost(mesh: Mesh, layer: Record, boxes: Array, eye: Record, move: Array) -> 
 def _harm(mesh: Mesh, layer: Record, boxes: Array, cost: float) -> float:
     """From 0 for a pixel that is right to 1 for one that is drawn."""
     if cost >= GUESS:
-        return 1.0 if cost >= NO_COST else 0.5
+        return 1.0 if cost >= NO_COST else 0.5 if layer.surface else 0.3
     if not layer.surface:
         return min(cost / 200, 0.1)
     return 0.5 * min(cost / range_to(boxes[layer.surface - 1], place_of(mesh.eyes[layer.window])) / _USELESS_RAD, 1.0)

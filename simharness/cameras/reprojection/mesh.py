@@ -81,7 +81,7 @@ def build_mesh(windows: Sequence[Window], walls: Sequence[Array], ground_z: floa
     mesh = Mesh(eyes, layers, np.empty(ends[-1], NODE), owners)
     for index, window in enumerate(windows):
         _lay_out(mesh, index, window.column, rays[index], walls[index], ground_z, boxes)
-    _measure(mesh)
+    _measure(mesh, np.empty(owners.shape[1], np.int16))
     return mesh
 
 
@@ -186,20 +186,24 @@ def _claim(
 
 
 @kernel
-def _measure(mesh: Mesh) -> None:
+def _measure(mesh: Mesh, room: Array) -> None:
     """The nodes' areas and probes."""
     for index, layer in enumerate(mesh.layers):
         nodes, side = nodes_of(mesh, layer), layer.cell_px
         for node in nodes:
             node.area = 0
+        counts = room[: (layer.columns - 1) * side]
         for row in range(layer.rows - 1):
+            counts[:] = 0
             for y in range(layer.top + row * side, layer.top + (row + 1) * side):
                 line = mesh.owners[y, layer.left :]
-                for column in range(layer.columns - 1):
-                    area = 0
-                    for x in range(np.uint64(column * side), np.uint64((column + 1) * side)):
-                        area += line[x] == index
-                    nodes[row * layer.columns + column].area += area
+                for x in range(len(counts)):
+                    counts[x] += line[x] == np.int16(index)
+            for column in range(layer.columns - 1):
+                area = 0
+                for count in counts[column * side : (column + 1) * side]:
+                    area += count
+                nodes[row * layer.columns + column].area = area
         for row in range(layer.rows):
             for column in range(layer.columns):
                 at = row * layer.columns + column

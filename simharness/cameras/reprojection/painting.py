@@ -15,9 +15,9 @@ from simharness.scenarios.rig import IMAGE_WIDTH
 
 # A node shares 16 parts among photographs, and a cell fades between its corners in 4 by 4 steps. So a pixel's weights
 # add up to exactly 256, and its colours can be summed in one word without overflow.
-PARTS, _STEPS, _LEAST_PARTS = 16, 4, 5
+PARTS, _STEPS, _LEAST_PARTS = 16, 4, 6
 _RED_BLUE, _GREEN, _ROUNDING = 0xFF00FF, 0x00FF00, 31
-_TORN_RAD = 0.02
+_TORN_RAD = 0.03
 # One cell's share of one photograph. With an `owner` of -1, all its pixels are painted. Corners go row by row.
 PATCH = np.dtype([("top", "i4"), ("left", "i4"), ("owner", "i4"), ("parts", "i4", 4), ("x", "f4", 4), ("y", "f4", 4)])
 _BATCH_PX = 2**15  # stays in the processor's cache
@@ -82,49 +82,42 @@ def share_out(mesh: Mesh, parts: Array, used: Array) -> int:
 def _cut(
     mesh: Mesh, parts: Array, chosen: Array, photo: int, eye: Record, moves: Array, scale: float, patches: Array
 ) -> int:
-    count = 0
+    count, nodes = 0, mesh.nodes
     for index, layer in enumerate(mesh.layers):
-        if not chosen[index]:
-            continue
         move, start = moves[layer.surface], place_of(mesh.eyes[layer.window])
         shift = seen_from(eye, move, start)
         torn = math.inf if layer.surface else _TORN_RAD / norm(shift[0], shift[1])
-        for row in range(layer.rows - 1):
-            whole = -2  # the last column that was cut in one piece
+        for row in range((layer.rows - 1) * chosen[index]):
+            upper = lower = 0.0, 0.0
+            placed = -1  # the column whose nodes lie at `upper` and `lower`
             for column in range(layer.columns - 1):
-                at = layer.first + row * layer.columns + column
-                corners = at, at + 1, at + layer.columns, at + layer.columns + 1
-                total, least, most = 0, math.inf, 0.0
-                for corner in corners:
-                    node = mesh.nodes[corner]
-                    total += _parts_of(node, parts[corner], photo)
-                    least, most = min(least, node.nearness), max(most, node.nearness)
-                if not (total and mesh.nodes[at].area):
+                at = np.uint64(layer.first + row * layer.columns + column)
+                below, one = at + np.uint64(layer.columns), np.uint64(1)
+                a, b, c, d = nodes[at], nodes[at + one], nodes[below], nodes[below + one]
+                if not a.area:
                     continue
-                # Stretched across a leap in depth, a cell would show all that lies between. So each corner paints alone.
-                is_torn = most - least > torn
+                above = _parts_of(a, parts[at], photo), _parts_of(b, parts[at + one], photo)
+                own = *above, _parts_of(c, parts[below], photo), _parts_of(d, parts[below + one], photo)
+                if not own[0] + own[1] + own[2] + own[3]:
+                    continue
+                depths = a.nearness, b.nearness, c.nearness, d.nearness
+                # Stretched across a leap in depth, a cell would show all that lies between. So corners paint alone.
+                is_torn = max(depths) - min(depths) > torn
                 for alone in range(4 if is_torn else 1):
-                    lone = mesh.nodes[corners[alone]]
-                    if is_torn and not _parts_of(lone, parts[corners[alone]], photo):
+                    if is_torn and not own[alone]:
                         continue
-                    patch = patches[count]
-                    aim(patch, mesh, index, row, column)
+                    patch, nearness = patches[count], depths[alone] if is_torn else 0.0
+                    if is_torn or placed != column:
+                        upper = _source(a, nearness, start, move, shift, eye, scale)
+                        lower = _source(c, nearness, start, move, shift, eye, scale)
+                    (patch.x[0], patch.y[0]), (patch.x[2], patch.y[2]) = upper, lower
+                    upper = _source(b, nearness, start, move, shift, eye, scale)
+                    lower = _source(d, nearness, start, move, shift, eye, scale)
+                    (patch.x[1], patch.y[1]), (patch.x[3], patch.y[3]) = upper, lower
                     for corner in range(4):
-                        node = mesh.nodes[corners[corner]]
-                        patch.parts[corner] = _parts_of(node, parts[corners[corner]], photo) * (
-                            not is_torn or corner == alone
-                        )
-                        if whole == column - 1 and not is_torn and corner % 2 == 0:
-                            patch.x[corner], patch.y[corner] = (
-                                patches[count - 1].x[corner + 1],
-                                patches[count - 1].y[corner + 1],
-                            )
-                            continue
-                        ray = turned(move, along(place_of(node), start, -1.0))
-                        ray = along(shift, ray, node.nearness / lone.nearness if is_torn else 1.0)
-                        patch.x[corner], patch.y[corner] = _source(eye, ray, scale)
-                    count += 1
-                whole = whole if is_torn else column
+                        patch.parts[corner] = own[corner] * (not is_torn or corner == alone)
+                    aim(patch, mesh, index, row, column)
+                    count, placed = count + 1, -1 if is_torn else column + 1
     return count
 
 
@@ -142,8 +135,12 @@ def _parts_of(node: Record, first: int, photo: int) -> int:
 
 
 @inline_rule
-def _source(eye: Record, ray: Vector, scale: float) -> tuple[float, float]:
-    column, row, _ = project(eye, ray)
+def _source(
+    node: Record, nearness: float, start: Vector, move: Array, shift: Vector, eye: Record, scale: float
+) -> tuple[float, float]:
+    """Where the photograph has a node's point, or the point of another nearness on its ray."""
+    ray = turned(move, along(place_of(node), start, -1.0))
+    column, row, _ = project(eye, along(shift, ray, node.nearness / nearness if nearness else 1.0))
     return (column + 0.5) * scale - 0.5, (row + 0.5) * scale - 0.5
 
 

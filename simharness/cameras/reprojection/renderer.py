@@ -15,7 +15,7 @@ from simharness.cameras.reprojection.choice import Viewing, estimate_gains, find
 from simharness.cameras.reprojection.darkroom import pixels_of, structure_of
 from simharness.cameras.reprojection.holes import draw_holes
 from simharness.cameras.reprojection.mesh import NO_PHOTO, Mesh, build_mesh
-from simharness.cameras.reprojection.optics import EYE, eye_of, in_view
+from simharness.cameras.reprojection.optics import eye_of, in_view
 from simharness.cameras.reprojection.painting import paint, share_out
 from simharness.cameras.reprojection.setting import Setting, setting_of
 from simharness.cameras.reprojection.structure import unknown_structure
@@ -27,9 +27,9 @@ from simharness.scenarios.rig import IMAGE_HEIGHT
 from simharness.scenarios.strip import Panel
 
 TRUSTED_FILLED = 0.15
-_MOST_SPARE_PHOTOS, _MOST_NEEDS = 4, 1500
+_MOST_SPARE_PHOTOS, _MOST_NEEDS = 4, 2500
 # A spare photograph is read if it mends this share of the picture. Those of other cameras are seldom at hand.
-_LEAST_GAIN, _LEAST_GAIN_OF_OTHERS = 0.003, 0.012
+_LEAST_GAIN, _LEAST_GAIN_OF_OTHERS = 0.006, 0.015
 
 Prepared = Setting | Mapping[str, Path]  # the files, where the log shows this very moment
 _Key = tuple[int, str]  # a photograph's station and camera
@@ -134,11 +134,11 @@ def _best_spare(setting: Setting, names: Sequence[str], mesh: Mesh, photos: Sequ
     needs = needs[: find_needs(mesh, setting.boxes, needs)]
     best, best_worth = None, 1.0
     for index, station in enumerate(setting.stations):
-        cameras = [camera for camera in station.photos if (index, camera) not in photos]
-        eyes, gains = np.array([eye_of(station.photos[name].window) for name in cameras], EYE), np.zeros(len(cameras))
+        gains = np.zeros(len(station.photos))
         viewing = Viewing(setting.moves[index], station.boxes, setting.stayed[index], setting.handicaps[index])
-        estimate_gains(mesh, setting.boxes, needs, eyes, viewing, gains)
-        for camera, gain in zip(cameras, gains / mesh.owners.size):
-            if (worth := gain / (_LEAST_GAIN if camera in names else _LEAST_GAIN_OF_OTHERS)) > best_worth:
+        estimate_gains(mesh, setting.boxes, needs, station.eyes, viewing, gains)
+        for camera, gain in zip(station.photos, (gains / mesh.owners.size).tolist()):
+            worth = gain / (_LEAST_GAIN if camera in names else _LEAST_GAIN_OF_OTHERS)
+            if worth > best_worth and (index, camera) not in photos:
                 best, best_worth = (index, camera), worth
     return best
