@@ -4,7 +4,6 @@ import collections
 import functools
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,6 +20,7 @@ from simharness.scenarios.vehicle import ego_states
 
 A_LOG, A_SYNTHETIC_SCENE = "an OpenScene log", "a NAVSIM synthetic scene"
 _KINDS = {kind.name.lower(): kind.value for kind in Kind}
+_LONGEST_GAP_US = 3600 * 10**6
 _RED = 2  # nuPlan's TrafficLightStatusType
 _CALIBRATION_KEYS = ("sensor2lidar_rotation", "sensor2lidar_translation", "cam_intrinsic", "distortion")
 _CALIBRATION_SIZES = (9, 3, 9, 5)
@@ -121,20 +121,27 @@ def _log(
     tokens = [str(frame["token"]) for frame in frames]
     if not np.isfinite(ego).all():
         raise DataError(f"{path}: the ego's state in frame {tokens[np.isfinite(ego).all(1).argmin()]} is not finite.")
+    if not (isinstance(name, str) and isinstance(map_name, str)):
+        raise TypeError("the names of its log and its map are not text")
+    times = np.array([frame["timestamp"] for frame in frames], np.float64)
+    if not (gaps := np.abs(np.diff(times, prepend=times[0])) <= _LONGEST_GAP_US).all() or not 0 <= times[0] < 2**53:
+        raise DataError(
+            f"{path}: frame {tokens[gaps.argmin()]} has no valid timestamp within an hour of the one before."
+        )
     return Log(
         name=name,
         source=str(path),
         map_name=map_name,
         tokens=tokens,
-        times_us=frozen(np.array([frame["timestamp"] for frame in frames], np.int64)),
+        times_us=frozen(times.astype(np.int64)),
         ego=frozen(ego_states(ego)),
         commands=np.where(np.any(commands, axis=1), np.argmax(commands, axis=1), UNKNOWN).tolist(),
-        routes=[frame["roadblock_ids"] for frame in frames],
-        lights=[frame["traffic_lights"] for frame in frames] + later_lights,
+        routes=_PerFrame([frame["roadblock_ids"] for frame in frames], _route, path, "routes"),
+        lights=_PerFrame([frame["traffic_lights"] for frame in frames] + later_lights, _lights, path, "lights"),
         traffic_frames=len(annotations),
         read_map=functools.partial(open_map, folders.maps, map_name),
         read_detections=functools.partial(_detections, annotations, path),
-        shots=_Shots(cameras, folders.images, path),
+        shots=_PerFrame(cameras, functools.partial(_shots, folders.images), path, "cameras").__getitem__,
         synthetic=synthetic,
         read_relief=read_relief,
     )
@@ -181,24 +188,41 @@ def _detections(frames: list[_Annotations], path: Path) -> Detections:
         return Detections(frozen(rows), frozen(np.cumsum([0, *counts])), list(numbers))
 
 
-@dataclass(frozen=True, eq=False)
-class _Shots:
-    """Each frame's cameras that have a calibration. OpenScene's lidar frame is the vehicle's."""
+class _PerFrame(Sequence[Any]):
+    """Converts a frame's entry when it is first read, as a split uses a small share of a log's frames."""
 
-    cameras: Sequence[Mapping[str, Any]]
-    images: Path
-    path: Path
-    _known: dict[int, dict[str, Shot]] = field(default_factory=dict)
+    def __init__(self, entries: Sequence[Any], convert: Callable[[Any], Any], path: Path, what: str) -> None:
+        self._entries, self._convert, self._path, self._what = entries, convert, path, what
+        self._converted: dict[int, Any] = {}
 
-    def __call__(self, frame: int) -> dict[str, Shot]:
-        if frame not in self._known:
-            with expecting(self.path, "a log with well-formed cameras"):
-                self._known[frame] = {
-                    name.upper(): Shot(_camera(entry), self.images, entry.get("data_path"))
-                    for name, entry in self.cameras[frame].items()
-                    if all(entry.get(key) is not None for key in _CALIBRATION_KEYS)
-                }
-        return self._known[frame]
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def __getitem__(self, frame: Any) -> Any:
+        if isinstance(frame, slice):
+            return [self[index] for index in range(len(self))[frame]]
+        if frame not in self._converted:
+            entry = self._entries[frame]
+            with expecting(self._path, f"a log with well-formed {self._what}"):
+                self._converted[frame] = self._convert(entry)
+        return self._converted[frame]
+
+
+def _route(ids: Sequence[Any]) -> list[str]:
+    return [str(name).removesuffix(".0") for name in ids]  # ids that went through a table are floats
+
+
+def _lights(lights: Sequence[Any]) -> list[tuple[str, bool]]:
+    return [(str(lane).removesuffix(".0"), bool(is_red)) for lane, is_red in lights]
+
+
+def _shots(images: Path, cameras: Mapping[str, Any]) -> dict[str, Shot]:
+    """The cameras that have a calibration. OpenScene's lidar frame is the vehicle's."""
+    return {
+        name.upper(): Shot(_camera(entry), images, entry.get("data_path") and str(entry["data_path"]))
+        for name, entry in cameras.items()
+        if all(entry.get(key) is not None for key in _CALIBRATION_KEYS)
+    }
 
 
 def _camera(entry: Mapping[str, Any]) -> Camera:

@@ -50,6 +50,7 @@ _NUMPY_LOADERS = {
     ("multiarray", "scalar"): np.float64(0).__reduce__()[0],
     ("numeric", "_frombuffer"): np.empty(1).__reduce_ex__(5)[0],
 }
+_PATH_CLASSES = ("Path", "PosixPath", "PurePosixPath")
 _ALLOWED: dict[tuple[str, str], Any] = {
     # A class for each, as instances with the same attributes are made much faster.
     **{(module, name): type(name, (PlainRecord,), {}) for module, names in _DATA_CLASSES.items() for name in names},
@@ -58,7 +59,10 @@ _ALLOWED: dict[tuple[str, str], Any] = {
         for (module, name), loader in _NUMPY_LOADERS.items()
         for core in ("core", "_core")
     },
-    **{("pathlib", name): _path for name in ("Path", "PosixPath", "PurePosixPath")},
+    **{(module, name): _path for module in ("pathlib", "pathlib._local") for name in _PATH_CLASSES},
+    # What protocols 2 and 3 have no opcode for.
+    **{(module, "set"): set for module in ("builtins", "__builtin__")},
+    ("__builtin__", "bytes"): lambda: b"",
     ("nuplan.common.actor_state.tracked_objects_types", "TrackedObjectType"): int,
     ("nuplan.common.maps.maps_datatypes", "TrafficLightStatusType"): int,
     ("numpy", "ndarray"): PlainRecord,
