@@ -39,12 +39,13 @@ def likeness(a: np.ndarray, b: np.ndarray) -> tuple[float, float]:
     )
 
 
-def episode_at(scene: Scene, frames: int, offset: tuple[float, float, float] = (0, 0, 0)) -> Episode:
-    """Under log traffic, that many frames after the scene, with the ego put beside its logged pose."""
-    episode = Episode(Course(scene, Rules("log", 5 * frames, 5)))
-    episode.step = 5 * frames
-    pose = to_world(np.array(offset, float), ego_poses(scene.log.ego)[scene.frame + frames])
-    episode.rollout[:, -1] = ego_states(pose[None])
+def episode_at(scene: Scene, frames: int, offset: tuple[float, ...] = (0, 0, 0), traffic: str = "log") -> Episode:
+    """That many frames after the scene. The ego has kept to its log, and is then put beside it."""
+    episode = Episode(Course(scene, Rules(traffic, 5 * frames, 5)))
+    episode.step, logged = 5 * frames, scene.log.ego[scene.frame : scene.frame + frames + 1]
+    episode.rollout[0] = logged[np.arange(episode.step + 1) // 5]
+    episode.traffic.advance(episode.rollout, 0, episode.step)
+    episode.rollout[:, -1] = ego_states(to_world(np.array(offset, float), ego_poses(logged)[-1])[None])
     return episode
 
 

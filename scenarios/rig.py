@@ -28,6 +28,14 @@ class Relief(NamedTuple):
     box_heights: NDArray[np.float64]  # [detection], of the box's centre in the vehicle's frame
 
 
+def camera_in_world(camera: Camera, pose: NDArray[np.float64]) -> NDArray[np.float64]:
+    """(4, 4) from the camera to a world with flat ground at height 0, for a vehicle's x, y and heading."""
+    x, y, cos, sin = pose[0], pose[1], math.cos(pose[2]), math.sin(pose[2])
+    mounting = np.eye(4)
+    mounting[:3, :3].flat, mounting[:3, 3] = camera.rotation, camera.translation
+    return np.array([[cos, -sin, 0, x], [sin, cos, 0, y], [0, 0, 1, -GROUND_Z_M], [0, 0, 0, 1]]) @ mounting
+
+
 def _level_camera(yaw_degrees: float, x: float, y: float) -> Camera:
     cos, sin = math.cos(math.radians(yaw_degrees)), math.sin(math.radians(yaw_degrees))
     rotation = np.array([[sin, 0.0, cos], [-cos, 0.0, sin], [0.0, -1.0, 0.0]])

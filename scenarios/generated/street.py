@@ -1,6 +1,5 @@
 """A street with houses, whose true picture from any pose is known. Reprojection is measured against it."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +12,7 @@ from simharness.scenarios.generated.script import Actor, changing_lane, scripted
 from simharness.scenarios.generated.town import LANE_M, Town, course_line
 from simharness.scenarios.geometry import to_world
 from simharness.scenarios.kernels import Array
-from simharness.scenarios.rig import CAMERA_NAMES, GROUND_Z_M, NOMINAL_RIG
+from simharness.scenarios.rig import CAMERA_NAMES, NOMINAL_RIG, camera_in_world
 from simharness.scenarios.scene import Scene, Shot
 from simharness.scenarios.tracks import Kind
 from simharness.scenarios.vehicle import ego_poses
@@ -63,11 +62,8 @@ class Street:
         for name in "length", "width", "height", "track":
             blocks[name] = objects[name]
         blocks["colour"], blocks["style"] = self._paints[objects["track"]], np.where(objects["kind"], PLAIN, VEHICLE)
-        cos, sin = math.cos(pose[2]), math.sin(pose[2])
-        turn, own = np.array([[cos, -sin, 0.0], [sin, cos, 0.0], [0.0, 0.0, 1.0]]), NOMINAL_RIG[camera]
-        place = turn @ own.translation + (pose[0], pose[1], -GROUND_Z_M)
-        axes = turn @ np.reshape(own.rotation, (3, 3))
-        return trace(own, place, axes, np.concatenate([self._buildings, blocks]), _ORIGIN)
+        placed, blocks = camera_in_world(NOMINAL_RIG[camera], pose), np.concatenate([self._buildings, blocks])
+        return trace(NOMINAL_RIG[camera], placed[:3, 3].copy(), placed[:3, :3].copy(), blocks, _ORIGIN)
 
     def record(self, frames: Sequence[int], cameras: Sequence[str] = CAMERA_NAMES) -> None:
         """Write the log's images of these frames."""

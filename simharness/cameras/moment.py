@@ -11,7 +11,7 @@ from simharness.episode import Episode
 from simharness.scenarios.clock import STEP_S, STEPS_PER_FRAME
 from simharness.scenarios.geometry import wrap_angle
 from simharness.scenarios.kernels import Array
-from simharness.scenarios.rig import Camera
+from simharness.scenarios.rig import Camera, camera_in_world
 from simharness.scenarios.scene import Scene, Shot
 from simharness.scenarios.tracks import Tracks
 from simharness.scenarios.vehicle import ego_poses
@@ -78,6 +78,10 @@ class Moment:
         """The calibration: `rotation`, `translation`, `intrinsics` and `distortion`."""
         return self.shot(name).camera
 
+    def camera_pose(self, name: str) -> Array:
+        """(4, 4) from the camera (x right, y down, z forward) to the map, whose ground is flat at height 0."""
+        return camera_in_world(self.camera(name), self.pose)
+
     def shot(self, name: str) -> Shot:
         """From the scene's frame on, that frame's."""
         return self.scene.shot(name, max(self.scene.frame - self.frame, 0))
@@ -98,13 +102,16 @@ class Moment:
             return False
         if not _coincide(self.episode.rollout[0, self.step], ego[self.frame]):
             return False
-        course = self.episode.course
-        if not course.traffic.reacts:
-            return True
-        objects, states = _present(course.logged, self.step)
-        ours, theirs = np.argsort(self.objects["track"]), np.argsort(objects["track"])
-        is_same_cast = np.array_equal(self.objects["track"][ours], objects["track"][theirs])
-        return is_same_cast and _coincide(self.states[ours], states[theirs])
+        logged, (detections, starts, _) = self.episode.course.logged, self.scene.log.detections
+        row_of = {track: row for row, track in enumerate(logged.objects["track"].tolist())}
+        present, cast = self.objects["track"].tolist(), self.episode.traffic.tracks.objects["track"]
+        if not set(present) <= row_of.keys():
+            return False
+        # What overlaps the ego at the start is left out of the traffic, and is not missed.
+        left_out = set(logged.objects["track"][logged.objects["first_step"] == 0].tolist()) - set(cast.tolist())
+        detected = set(detections["track"][starts[self.frame] : starts[self.frame + 1]].tolist())
+        states = logged.states[0, :, self.step].take([row_of[track] for track in present])
+        return detected <= {*present, *left_out} and bool(states["valid"].all()) and _coincide(self.states, states)
 
     @cached_property
     def _present(self) -> tuple[Array, Array]:

@@ -1,6 +1,5 @@
 """Paints flat shapes as a camera with lens distortion sees them."""
 
-import itertools
 import math
 from typing import NamedTuple
 
@@ -16,6 +15,8 @@ _NEAREST_M = 0.05
 _LONGEST_SLOPE = 0.04  # a straight edge is bent by the lens, so it is drawn in pieces no longer than this
 _RAY = np.dtype([("right", "f8"), ("down", "f8"), ("forward", "f8")])
 _PLANES = 5
+_FINEST = 2**SUBPIXEL_BITS  # a corner within a pixel of the last is dropped, in rings that have many
+_NO_PIXELS = np.zeros(1, np.int64)
 
 
 class Viewpoint(NamedTuple):
@@ -26,7 +27,7 @@ class Viewpoint(NamedTuple):
 
 
 def paint_shapes(picture: Array, shapes: Shapes, view: Viewpoint) -> None:
-    most_points = 2 * int(np.diff(shapes.ring_starts).max(initial=0)) + 8
+    most_points = 2 * int((shapes.ring_starts[1:] - shapes.ring_starts[:-1]).max(initial=0)) + 8
     rays, ends = np.empty((2, _PLANES * most_points), _RAY), np.empty(len(shapes.ring_fills), np.int64)
     pixels = np.empty((4 * len(shapes.points) + 4096, 2), np.int32)
     while not _project_rings(shapes.points, shapes.ring_starts, view, rays, pixels, ends):
@@ -36,12 +37,14 @@ def paint_shapes(picture: Array, shapes: Shapes, view: Viewpoint) -> None:
 
 def paint_rings(picture: Array, shapes: Shapes, pixels: Array, ends: Array) -> None:
     """`pixels` are in fixed point, and ring i of the shapes ends before `ends[i]`."""
-    starts = np.concatenate([[0], ends[:-1]])[: len(ends)]
-    seen = np.flatnonzero(ends > starts)
-    rings = zip(shapes.ring_fills[seen].tolist(), starts[seen].tolist(), ends[seen].tolist())
-    for fill, group in itertools.groupby(rings, key=lambda ring: ring[0]):
-        outlines = [pixels[start:end] for _, start, end in group]
-        cv2.fillPoly(picture, outlines, shapes.colours[fill], cv2.LINE_AA, SUBPIXEL_BITS)
+    bounds = np.concatenate([_NO_PIXELS, ends])
+    seen = np.flatnonzero(ends > bounds[:-1])
+    outlines = [pixels[start:end] for start, end in zip(bounds[seen].tolist(), ends[seen].tolist())]
+    fills, first = [*shapes.ring_fills[seen].tolist(), -1], 0
+    for ring, fill in enumerate(fills):
+        if fill != fills[first]:
+            cv2.fillPoly(picture, outlines[first:ring], shapes.colours[fills[first]], cv2.LINE_AA, SUBPIXEL_BITS)
+            first = ring
 
 
 @kernel
@@ -50,13 +53,20 @@ def _project_rings(points: Array, ring_starts: Array, view: Viewpoint, rays: Arr
     written = 0
     for ring in range(len(ends)):
         count = ring_starts[ring + 1] - ring_starts[ring]
+        cut_by, hidden_by = 0, 2**_PLANES - 1  # the planes that any point is beyond, and that all are
         for index in range(count):
             point, ray = points[ring_starts[ring] + index], rays[0, index]
             ray.right, ray.down = _along(view, 0, point), _along(view, 1, point)
             ray.forward = _along(view, 2, point)
+            beyond = 0
+            for plane in range(_PLANES):
+                beyond |= (_inside(ray, view, plane) <= 0.0) << plane
+            cut_by, hidden_by = cut_by | beyond, hidden_by & beyond
+        count, turn = 0 if hidden_by else count, 0
         for plane in range(_PLANES):
-            count = _clip(rays[plane % 2, :count], view, plane, rays[1 - plane % 2])
-        written = _trace(rays[_PLANES % 2, :count], view.lens, pixels, written)
+            if cut_by >> plane & 1:
+                count, turn = _clip(rays[turn, :count], view, plane, rays[1 - turn]), 1 - turn
+        written = _trace(rays[turn, :count], view.lens, pixels, written)
         if written == len(pixels):
             return False
         ends[ring] = written
@@ -99,6 +109,7 @@ def _clip(ring: Array, view: Viewpoint, plane: int, kept: Array) -> int:
 
 @rule
 def _trace(ring: Array, lens: Lens, pixels: Array, written: int) -> int:
+    first, finest = written, _FINEST * (len(ring) > 8)
     for index in range(len(ring)):
         a, b = ring[index - 1], ring[index]
         right, down = a.right / a.forward, a.down / a.forward
@@ -108,5 +119,6 @@ def _trace(ring: Array, lens: Lens, pixels: Array, written: int) -> int:
             column, row = to_pixel(lens, right + to_right * piece / pieces, down + to_down * piece / pieces)
             pixels[written, 0] = math.floor(column * 2**SUBPIXEL_BITS + 0.5)
             pixels[written, 1] = math.floor(row * 2**SUBPIXEL_BITS + 0.5)
-            written += 1
+            apart = abs(pixels[written, 0] - pixels[written - 1, 0]) + abs(pixels[written, 1] - pixels[written - 1, 1])
+            written += written == first or apart >= finest
     return written

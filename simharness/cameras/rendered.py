@@ -15,7 +15,7 @@ from simharness.cameras.solids import solids
 from simharness.cameras.windows import Window, slopes_of, strip_windows, whole_window
 from simharness.scenarios import appearance
 from simharness.scenarios.kernels import Array, frozen
-from simharness.scenarios.rig import GROUND_Z_M
+from simharness.scenarios.rig import camera_in_world
 from simharness.scenarios.strip import Panel
 
 _HAZE_RADII_M = (20_000, 400, 200, 130, 90, 65, 48, 36, 27, 20)
@@ -43,12 +43,8 @@ def _draw(world: Snapshot, windows: tuple[Window, ...]) -> Array:
 
 
 def _viewpoint(window: Window, pose: Array) -> Viewpoint:
-    """The world's ground is flat, at height 0."""
-    cos, sin = math.cos(pose[2]), math.sin(pose[2])
-    to_world = np.array([[cos, -sin, 0.0], [sin, cos, 0.0], [0.0, 0.0, 1.0]])
-    position = to_world @ window.camera.translation + (pose[0], pose[1], -GROUND_Z_M)
-    axes = (to_world @ np.reshape(window.camera.rotation, (3, 3))).T.copy()
-    return Viewpoint(position, axes, window.lens, slopes_of(window))
+    placed = camera_in_world(window.camera, pose)
+    return Viewpoint(placed[:3, 3].copy(), placed[:3, :3].T.copy(), window.lens, slopes_of(window))
 
 
 @functools.lru_cache(maxsize=16)

@@ -122,7 +122,6 @@ def test_a_bad_plan_changes_nothing_and_a_finished_episode_needs_a_reset():
 
 
 def test_rendered_frames_never_stand_in_for_missing_images(data):
-    with pytest.raises(SettingError, match="--cameras rendered"):
-        make(data=data, cameras=None)
-    with pytest.raises(DataError, match=r"curve\.jpg is missing.*--cameras rendered"):
-        make(data=data, cameras=None, replan_interval=4).reset(options={"token": "curve"})
+    for interval in 0.5, 4:
+        with pytest.raises(DataError, match=r"curve\.jpg is missing.*--cameras rendered"):
+            make(data=data, cameras=None, replan_interval=interval).reset(options={"token": "curve"})
