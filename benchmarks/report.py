@@ -1,4 +1,4 @@
-"""Times `simharness report` on a large run, and the page in headless Chromium.
+"""Times `simharness report` on a large run, the page in headless Chromium, and the search of `explain`.
 
 python benchmarks/report.py RUN [RUN ...]
 
@@ -12,12 +12,18 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 from devkit import child_cpu_seconds
 
 sys.path.append(str(Path(__file__).parents[1] / "tests/support"))
 from browser import chromium
 
+from simharness import open_run
+from simharness.debugging.explanation import explain
+from simharness.debugging.results import results_of_run
+
 _REPEATS = 3  # the quickest counts
+_SEARCHES = 100
 _PAINTED = "new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
 
 
@@ -48,6 +54,20 @@ def browse(path: Path) -> dict[str, float]:
         return seconds
 
 
+def searches(path: Path) -> str:
+    """Over a sample of the failed scenes, once the kernels, the log and the map are loaded."""
+    run, seconds, passed = open_run(path), [], []
+    failed = np.array(list(run.index))[results_of_run(run, "epdms").failed].tolist()
+    for token in failed[:: len(failed) // _SEARCHES + 1]:
+        explain(run, token, with_search=False)
+        started = time.process_time()
+        if search := explain(run, token).account["search"]:
+            seconds.append(time.process_time() - started)
+            passed.append(search["passes"])
+    median, most = np.percentile(seconds, [50, 100])
+    return f"{sum(passed)} of {len(passed)} find a plan; {median:.3f} s of CPU at the median, at most {most:.2f} s"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("runs", nargs="+", type=Path)
@@ -58,6 +78,7 @@ def main() -> None:
             visits = [browse(out) for _ in range(_REPEATS)]
             print(f"{run}: built in {wall:.1f} s ({cpu:.1f} s of CPU), {out.stat().st_size / 1e6:.1f} MB")
             print(*(f"  {name}: {min(visit[name] for visit in visits):.2f} s" for name in visits[0]), sep="\n")
+            print(f"  searches: {searches(run)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -25,8 +25,8 @@ class Infraction(NamedTuple):
 
 
 _MESSAGES = {
-    "nc": "Hit {subject}; the boxes overlap by {measured:.2f} m.",
-    "dac": "The {subject} corner is {measured:.2f} m{or_more} outside the drivable area.",
+    "nc": "Hit {subject}; the boxes overlap by {margin} m.",
+    "dac": "The {subject} corner is {margin} m{or_more} outside the drivable area.",
     "ddc": "Drove {measured:.2f} m outside the route's lanes within a second; the limit is {limit:g} m.",
     "tlc": "On the connector {subject} at {measured:.1f} m/s while it is red.",
     "ep": "Gained {measured:.1f} m along the route, against the reference's {limit:.1f} m.",
@@ -51,7 +51,8 @@ def infractions(findings: Array, scene: Scene, objects: Array) -> list[Infractio
 
 def describe(metric: str, finding: Finding, subject: str | None) -> Infraction:
     or_more = " or more" * (finding.measured >= MEASURED_UP_TO_M)
-    words = {"subject": subject, "or_more": or_more, "unit": UNITS.get(subject or "")}
+    margin = "less than 0.01" if finding.measured < 0.005 else f"{finding.measured:.2f}"
+    words = {"subject": subject, "margin": margin, "or_more": or_more, "unit": UNITS.get(subject or "")}
     message = _MESSAGES[metric].format_map(finding._asdict() | words)
     time = None if metric == "ec" and finding.step == NONE else round(finding.step * STEP_S, 1)
     return Infraction(metric, finding.value, time, subject, finding.measured, finding.limit, message)

@@ -172,7 +172,10 @@ def save_scene_command(
     from simharness.debugging.saving import save_scene
 
     out = out or _named_after(token, ".scene")
-    *before, _ = save_scene(open_run(run, data, maps), token, out, images)
+    opened = open_run(run, data, maps)
+    *before, _ = save_scene(opened, token, out, images)
+    for note in opened.doubts(row := opened.row(token), opened.find(row)[1]):
+        print(note, file=sys.stderr)
     print(
         f"Wrote {out}, {out.stat().st_size / 1e3:.0f} kB",
         *(f"with the scene {t} before it, for EC" for t in before),

@@ -14,6 +14,7 @@ from simharness.agents.plugins.hosting import Host
 from simharness.agents.plugins.remote import open_host
 from simharness.cameras.sources import USE_RENDERED, Source, choose_source
 from simharness.course import Course
+from simharness.debugging.causes import START
 from simharness.debugging.explanation import Explanation, explain_row
 from simharness.debugging.replay import Replay
 from simharness.debugging.run import open_run
@@ -151,6 +152,6 @@ def _outcome(account: dict[str, Any]) -> str:
     lost = [item for item in account["infractions"] if item["metric"] in SAFETY]
     if account["error"] or not lost:
         return "error" if account["error"] else "passed"
-    if any(item["cause"] == "start" for item in lost):
+    if any(item["cause"] == START for item in lost):
         return "bad start"
     return "failed" if account["search"]["alternative"] else "no way out"

@@ -9,6 +9,7 @@ import numpy as np
 from simharness.debugging.figures import IN_METRES, LOWER_IS_BETTER, figure
 from simharness.metrics.continuation.protocols import FEATURES
 from simharness.metrics.findings import METRICS
+from simharness.runs.aggregation import defined_mean
 from simharness.scenarios.kernels import Array
 
 Part = dict[str, Any]
@@ -77,6 +78,11 @@ def tile(name: str, value: float | None, note: str = "") -> Part:
     share = None if value is None or math.isnan(value) or name in IN_METRES else value
     shown = {"label": label(name), "title": TITLES[name], "text": figure(name, value, decimals=1), "note": note}
     return shown | {"share": share, "filter": None if name == "coverage" else {"lost": name}}
+
+
+def mean_tile(name: str, values: Array) -> Part:
+    note = f"lost in {(values < 1).sum():,}" if np.isfinite(values).any() else "undefined"
+    return tile(name, defined_mean(values), note)
 
 
 def bar(label: str, size: float, text: str, note: str, leads_to: Mapping[str, str] | None = None) -> Part:

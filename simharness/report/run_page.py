@@ -17,7 +17,6 @@ from simharness.report.choice import chosen_rows, replay_each
 from simharness.report.page import Page
 from simharness.report.parts import Part, counted
 from simharness.report.replays import Side, frames_for_each, player_content
-from simharness.runs.aggregation import defined_mean
 from simharness.runs.presentation import percent, summary_notes
 from simharness.runs.progress import Progress
 from simharness.runs.rows import HUMAN_COLUMNS, Row
@@ -118,8 +117,7 @@ def _tile(summary: dict[str, Any], name: str, values: Array) -> Part:
     if "groups" in summary:
         one, two = (summary[stage][name] for stage in ("stage_one", "stage_two"))
         return parts.tile(name, two, f"stage one {percent(one, 1)}") | {"label": f"{name.upper()}, stage two"}
-    note = f"lost in {(values < 1).sum():,}" if np.isfinite(values).any() else "undefined"
-    return parts.tile(name, defined_mean(values), note)
+    return parts.mean_tile(name, values)
 
 
 def _lost_points(cost: Array, influence: Array, is_error: Array) -> Part:

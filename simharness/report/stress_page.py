@@ -4,9 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
+from simharness.debugging.causes import START
 from simharness.debugging.stress import OUTCOMES, Stress, Trial
 from simharness.debugging.variations import Family
 from simharness.metrics.findings import METRICS
+from simharness.metrics.totals import SAFETY
 from simharness.report import parts
 from simharness.report.cards import findings
 from simharness.report.choice import replay_each
@@ -14,7 +16,6 @@ from simharness.report.geometry import Window
 from simharness.report.page import Page
 from simharness.report.parts import Part
 from simharness.report.replays import Side, player_content
-from simharness.runs.aggregation import defined_mean
 from simharness.runs.progress import Progress, no_progress
 from simharness.scenarios.scene import Scene
 from simharness.scenarios.vehicle import ego_poses
@@ -45,7 +46,7 @@ def stress_page(scene: Scene, result: Stress, progress: Progress = no_progress) 
         labels=[*labels, f"cameras: {about['cameras']}"],
         headline={"label": "Variants passed", "text": f"{np.mean(fair):.0%}" if fair else "-"}
         | {"note": f"{sum(fair)} of the {len(fair)} that start well"},
-        tiles=[parts.tile(name, defined_mean(scores[name]), f"lost in {(scores[name] < 1).sum()}") for name in METRICS],
+        tiles=[parts.mean_tile(name, scores[name]) for name in METRICS],
         notes=["There is no human filter. Where a vehicle is added, all traffic follows its log."],
         problems=problems,
         panels=[_grid(scene, family, own, trials.index(own[0])) for family, own in result.by_family()],
@@ -77,8 +78,9 @@ def _grid(scene: Scene, family: Family, trials: list[Trial], first_row: int) -> 
 
 
 def _text(trial: Trial) -> str:
-    """What cost most, or the score of a variant that passed."""
+    """What was lost at the start or else cost most, or the score of a variant that passed."""
     account = trial.explanation.account
     if trial.outcome in ("passed", "error"):
         return "!" if account["error"] else f"{100 * account['scores']['epdms']:.0f}"
-    return str(account["infractions"][0]["metric"]).upper()
+    lost = [item for item in account["infractions"] if item["metric"] in SAFETY]
+    return str(min(lost, key=lambda item: item["cause"] != START)["metric"]).upper()

@@ -13,6 +13,7 @@ function findingsList(sides, { seek, showAlternative } = {}) {
 }
 
 function infractionCard({ metric, title, time, cost, badge, lines: [message, ...more] }, onclick) {
+  const costText = !cost ? "forgiven" : Number(cost) ? `−${cost} points` : "under 0.1 points";
   const heading = html(
     "header",
     {},
@@ -20,7 +21,7 @@ function infractionCard({ metric, title, time, cost, badge, lines: [message, ...
     html("b", {}, title),
     html("span", { class: "faint" }, `at ${seconds(time)}`),
     badge && html("span", { class: "pill fair" }, badge),
-    html("span", { class: classes("cost", !cost && "faint") }, cost ? `−${cost} points` : "forgiven"),
+    html("span", { class: classes("cost", !cost && "faint") }, costText),
   );
   const body = [html("p", {}, message), html("p", { class: "hint" }, more.join(" "))];
   return html(onclick ? "button" : "div", { class: "card infraction", ...(onclick && { onclick }) }, heading, body);

@@ -14,7 +14,8 @@ function cell(column, row) {
     return [html("b", {}, percent(value)), html("span", { class: "meter" }, fill)];
   }
   if (column.kind === "score") {
-    return html("span", { class: value < 1 ? `pill ${value < 0.8 ? grade(value) : ""}` : "faint" }, value < 1 ? Math.min(Math.round(100 * value), 99) : 100);
+    if (value >= 1) return html("span", { class: "faint" }, "100");
+    return html("span", { class: classes("pill", value < 0.8 && grade(value)) }, percent(Math.min(value, 0.99), 0));
   }
   if (column.kind === "change") {
     if (Math.abs(value) < 5e-4) return html("span", { class: "faint" }, "·");
