@@ -30,7 +30,7 @@ _PAINTED = "new Promise((done) => requestAnimationFrame(() => setTimeout(done)))
 def build(run: Path, out: Path) -> tuple[float, float]:
     """Wall and CPU seconds of the whole command."""
     started = time.monotonic()
-    cpu = child_cpu_seconds([sys.executable, "-m", "simharness", "report", run, "--out", out])
+    cpu, _ = child_cpu_seconds([sys.executable, "-m", "simharness", "report", run, "--out", out])
     return time.monotonic() - started, cpu
 
 

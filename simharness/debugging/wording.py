@@ -1,6 +1,7 @@
 """Explanations, comparisons and stress tests as lines of text."""
 
 import math
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -61,7 +62,8 @@ def reason_notes(account: dict[str, Any]) -> list[str]:
 def comparison_lines(account: dict[str, Any], lists_all: bool) -> Iterator[str]:
     traffic = f", {account['traffic']} traffic" if "traffic" in account else ""
     yield f"{account['scenes']} scenes in both: {account['protocol']}{traffic}"
-    yield from unshared_notes(account)
+    most = sys.maxsize if lists_all else _LISTED
+    yield from unshared_notes(account, most)
     yield f"\n{'':15}{'first':>10}{'second':>10}{'change':>10}   {account['confidence']:.0%} interval"
     intervals = account["sub_score_intervals"] | {account["version"]: account["interval"] or [math.nan] * 2}
     for name, (one, other) in [*account["sub_scores"].items(), (account["version"], account["totals"])]:
@@ -71,13 +73,13 @@ def comparison_lines(account: dict[str, Any], lists_all: bool) -> Iterator[str]:
             yield f"{name.upper():15}{''.join(f'{text:>10}' for text in figures)}   {interval}".rstrip()
     yield f"\n{verdict(account)}"
     for key in "fixed", "broken":
-        yield f"{key.capitalize()}: {_some(account[key])}"
+        yield f"{key.capitalize()}: {_some(account[key], most)}"
     differing = account["differing"]
     yield f"\nScenes that differ by more than {TOLERANCE:g} in a score: {len(differing)}"
-    for scene in differing[: None if lists_all else _LISTED]:
+    for scene in differing[:most]:
         changes = (f"{n.upper()} {figure(n, one)} -> {figure(n, other)}" for n, (one, other) in scene["scores"].items())
         yield f"  {scene['token']}  {', '.join(changes)}"
-    if len(differing) > _LISTED and not lists_all:
+    if len(differing) > most:
         yield f"  and {len(differing) - _LISTED} more; --all lists them"
     if account["notes"]:
         yield "\n" + "\n".join(account["notes"])
@@ -94,9 +96,9 @@ def verdict(account: dict[str, Any]) -> str:
     return f"{change}. Over {account['logs']} logs the {interval}, {reading}."
 
 
-def unshared_notes(account: dict[str, Any]) -> list[str]:
+def unshared_notes(account: dict[str, Any], most: int = _LISTED) -> list[str]:
     only = {account[side]: account[f"only_in_{side}"] for side in ("first", "second")}
-    return [f"Left out, as only {path} has them: {_some(tokens)}" for path, tokens in only.items() if tokens]
+    return [f"Left out, as only {path} has them: {_some(tokens, most)}" for path, tokens in only.items() if tokens]
 
 
 def stress_lines(result: Stress) -> Iterator[str]:
@@ -112,6 +114,6 @@ def stress_lines(result: Stress) -> Iterator[str]:
         yield f"{_SIGNS[outcome]} {count:4} {OUTCOMES[outcome]}"
 
 
-def _some(tokens: list[str]) -> str:
-    more = f" and {len(tokens) - _LISTED} more" * (len(tokens) > _LISTED)
-    return f"{len(tokens)} ({', '.join(tokens[:_LISTED])}{more})" if tokens else "0"
+def _some(tokens: list[str], most: int) -> str:
+    more = f" and {len(tokens) - most} more" * (len(tokens) > most)
+    return f"{len(tokens)} ({', '.join(tokens[:most])}{more})" if tokens else "0"

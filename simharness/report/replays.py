@@ -18,7 +18,7 @@ from simharness.metrics.motion import SIGNALS, UNITS, Smoothing, motion_signals
 from simharness.report.cards import findings
 from simharness.report.geometry import Window
 from simharness.report.parts import Part, rounded
-from simharness.scenarios.clock import STEPS_PER_FRAME
+from simharness.scenarios.clock import STEP_S, STEPS_PER_FRAME
 from simharness.scenarios.kernels import Array
 from simharness.scenarios.scene import Scene
 from simharness.scenarios.tracks import Kind, Tracks
@@ -26,6 +26,7 @@ from simharness.scenarios.vehicle import AXLE_TO_CENTRE_M, LENGTH_M, WIDTH_M, eg
 
 _FRAMES_IN_A_PAGE, _JPEG_QUALITY = 160, 72
 _PHOTOGRAPH_COST = 3  # in drawn frames, for time and for size
+_FASTEST_MPS = 50.0  # a wild plan must not pull a whole city into the page
 _STILL_M = 0.05
 _EGO = {"length": LENGTH_M, "width": WIDTH_M, "centre": AXLE_TO_CENTRE_M}
 
@@ -49,7 +50,8 @@ def player_content(side: Side, frames: int, before: Side | None = None) -> Part:
     assert replay is not None
     course, sides = replay.course, [side] if before is None else [side, before]
     driven = [one.explanation.replay for one in sides if one.explanation.replay]
-    window = Window(replay.scene.pose, np.vstack([ego_poses(one.rollout) for one in driven]))
+    reach, origin = _FASTEST_MPS * course.rules.steps * STEP_S, replay.scene.pose
+    window = Window(origin, np.vstack([ego_poses(one.rollout) for one in driven]).clip(origin - reach, origin + reach))
     drives = [_drive("tracked", side.label or "Tracked path", replay, window) | _marks(explanation, window)]
     drives[0] |= _camera(replay, side.cameras, math.ceil(frames / len(sides)))
     if before and before.explanation.replay:
