@@ -19,6 +19,7 @@ from simharness.scenarios.geometry import (
     segment_rect,
     separation,
     to_frame,
+    touches,
 )
 from simharness.scenarios.kernels import Array, Record, inline_rule, kernel, rule
 from simharness.scenarios.paths import segment_at
@@ -228,14 +229,17 @@ def _swap(first: Record, second: Record) -> None:
 
 @inline_rule
 def meet(a: Stretch, b: Stretch, pending: Array) -> bool:
-    return gap_within(a, b, 0.0, pending) == 0.0
+    roots_touch = touches(node_rect(a.nodes[len(a.nodes) - 1]), node_rect(b.nodes[len(b.nodes) - 1]))
+    return roots_touch and gap_within(a, b, 0.0, pending) == 0.0  # most pairs are spared the call
 
 
 @rule
 def y_range(stretch: Stretch) -> tuple[float, float]:
     low, high = math.inf, -math.inf
     for node in stretch.nodes:
-        if node.left == LEAF and _in_stretch(node, stretch):
+        if node.left != LEAF or node.start >= stretch.end:  # the leaves come first, in order
+            break
+        if _in_stretch(node, stretch):
             rect = _leaf_rect(node, stretch)
             low, high = min(low, rect.y - reach(rect, 0.0, 1.0)), max(high, rect.y + reach(rect, 0.0, 1.0))
     return low, high

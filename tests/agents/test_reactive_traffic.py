@@ -6,8 +6,8 @@ import pytest
 from helpers import play, straight, summary_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from situations import on_avenue, seen_only
-from traffic_checks import EGO, braking, contacts, drive, with_braking_ego, with_ego_on_log
+from situations import Crossroads, on_avenue, seen_only
+from traffic_checks import EGO, braking, contacts, drive, pausing, with_braking_ego, with_ego_on_log
 
 import simharness
 from simharness.agents.planners.baselines import Human
@@ -27,38 +27,6 @@ def track(episode, number):
 
 def speeds(states):
     return np.hypot(np.diff(states["x"]), np.diff(states["y"])) * 10
-
-
-def pausing(until, then):
-    """Stops at once, and from a time on drives at a speed."""
-    return lambda obs, world: braking(6)(obs, world) if world.step < until * 10 else straight(then)
-
-
-class Crossroads:
-    """Arms of 120 m to the east, north, west and south of a junction that reaches 11 m from the origin."""
-
-    def __init__(self):
-        self.town = town = Town("crossroads", speed_limit=10.0)
-        angles = np.arange(4) * math.pi / 2
-        roads = [town.road(course_line(11 * math.cos(a), 11 * math.sin(a), a, (120, 0)), lanes=1) for a in angles]
-        town.junction(roads)
-        self.roads = dict(zip("enws", roads))
-
-    def blocks(self, way):
-        origin, destination = self.roads[way[0]].backward, self.roads[way[1]].forward
-        return [origin, self.town.links[origin, destination], destination]
-
-    def actor(self, way, before_line, pace):
-        return Actor(self.town.line_through(self.blocks(way), 0), 120 - before_line, pace)
-
-    def scene(self, way, before_line, pace, others, red=lambda time: ()):
-        ways = [a + b for a in "enws" for b in "enws" if a != b]
-
-        def lights(time):
-            return {self.town.lanes_of(self.blocks(way)[1])[0]: way in red(time) for way in ways}
-
-        ego = self.actor(way, before_line, pace)
-        return scripted_scene("crossroads", self.town.road_map(), self.blocks(way), ego, others, lights)
 
 
 def test_with_the_ego_on_its_log_everybody_is_on_theirs(demo):

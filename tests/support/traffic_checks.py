@@ -20,6 +20,11 @@ def braking(rate):
     return lambda obs, world: straight(max(world.ego["vx"][0], 0.0), acceleration=-rate)
 
 
+def pausing(until, then):
+    """Stops at once, and from a time on drives at a speed."""
+    return lambda obs, world: braking(6)(obs, world) if world.step < until * 10 else straight(then)
+
+
 def drive(scene, policy, traffic="reactive", seconds=8.0):
     """For as many of the seconds as the log allows."""
     episode = Episode(Course(scene, Rules(traffic, min(round(seconds / STEP_S), scene.future_steps), 5)))
