@@ -1,15 +1,16 @@
 """Places as a page holds them: whole centimetres in flat lists, as seen from one pose."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import shapely
 
+from simharness.cameras.ground import map_layers
 from simharness.scenarios.geometry import to_local
 from simharness.scenarios.kernels import Array
-from simharness.scenarios.road_map import DRIVABLE, RoadMap
+from simharness.scenarios.polygons import polygons_in_square
+from simharness.scenarios.road_map import RoadMap
 
 _MARGIN_M, _SIMPLIFIED_M = 55.0, 0.02
 _UNITS = np.array([100.0, 100.0, 1000.0])  # per metre and per radian
@@ -50,20 +51,18 @@ class Window:
 
     def map_layers(self, road_map: RoadMap) -> dict[str, list[list[int]]]:
         box = shapely.box(*self._low, *self._high)
-        layers = {name: self.lines(tree.geometries[tree.query(box)]) for name, tree in _trees(road_map).items()}
-        return layers | {"window": self.outline()}
+        layers = {name: self.lines(tree.geometries[tree.query(box)]) for name, tree in map_layers(road_map).items()}
+        (x, y), half = ((self._low + self._high) / 2).tolist(), float((self._high - self._low).max()) / 2
+        near = [
+            road_map.lanes[n]
+            for n in polygons_in_square(road_map.arrays.polygons, x, y, half)
+            if n < len(road_map.lanes)
+        ]
+        lanes = self.lines([lane.shape for lane in near if not lane.is_connector])
+        return layers | {"lanes": lanes, "window": self.outline()}
 
     def outline(self) -> list[list[int]]:
         return self.lines([shapely.box(*self._low, *self._high)])
 
     def _whole(self, poses: Array) -> Array:
         return (np.nan_to_num(to_local(poses.astype(np.float64), self._origin)) * _UNITS).round().astype(np.int64)
-
-
-@functools.lru_cache(maxsize=4)
-def _trees(road_map: RoadMap) -> dict[str, shapely.STRtree]:
-    layers = road_map.read_scenery()._asdict()
-    layers["road"] = road_map.shapes[road_map.arrays.roles & DRIVABLE > 0]
-    layers["paved"] = [*layers["paved"], *(lane.shape for lane in road_map.lanes if lane.is_connector)]
-    layers["lanes"] = [lane.shape for lane in road_map.lanes if not lane.is_connector]
-    return {name: shapely.STRtree(shapes) for name, shapes in layers.items()}
