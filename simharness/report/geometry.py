@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 import shapely
 
-from simharness.cameras.ground import map_layers
 from simharness.scenarios.geometry import to_local
 from simharness.scenarios.kernels import Array
-from simharness.scenarios.polygons import polygons_in_square
 from simharness.scenarios.road_map import RoadMap
+from simharness.scenarios.surroundings import surroundings
 
 _MARGIN_M, _SIMPLIFIED_M = 55.0, 0.02
 _UNITS = np.array([100.0, 100.0, 1000.0])  # per metre and per radian
@@ -28,7 +27,7 @@ class Window:
 
     def poses(self, poses: Array) -> list[Any]:
         """(..., n, 3) as lists of 3n numbers, with headings in milliradians."""
-        return self._whole(poses).reshape(*poses.shape[:-2], -1).tolist()
+        return self._whole(poses).reshape(*poses.shape[:-2], 3 * poses.shape[-2]).tolist()
 
     def points(self, points: Array) -> list[Any]:
         """(..., n, 2 or more) as lists of 2n numbers."""
@@ -50,16 +49,10 @@ class Window:
         return [flat[first:last] for first, last in zip([0, *ends], ends) if last - first > 2]
 
     def map_layers(self, road_map: RoadMap) -> dict[str, list[list[int]]]:
-        box = shapely.box(*self._low, *self._high)
-        layers = {name: self.lines(tree.geometries[tree.query(box)]) for name, tree in map_layers(road_map).items()}
-        (x, y), half = ((self._low + self._high) / 2).tolist(), float((self._high - self._low).max()) / 2
-        near = [
-            road_map.lanes[n]
-            for n in polygons_in_square(road_map.arrays.polygons, x, y, half)
-            if n < len(road_map.lanes)
-        ]
-        lanes = self.lines([lane.shape for lane in near if not lane.is_connector])
-        return layers | {"lanes": lanes, "window": self.outline()}
+        near = surroundings(
+            road_map, *((self._low + self._high) / 2).tolist(), float((self._high - self._low).max()) / 2
+        )
+        return {name: self.lines(shapes) for name, shapes in near.items()} | {"window": self.outline()}
 
     def outline(self) -> list[list[int]]:
         return self.lines([shapely.box(*self._low, *self._high)])

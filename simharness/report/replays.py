@@ -18,6 +18,7 @@ from simharness.metrics.motion import SIGNALS, UNITS, Smoothing, motion_signals
 from simharness.report.cards import findings
 from simharness.report.geometry import Window
 from simharness.report.parts import Part, rounded
+from simharness.scenarios.clip import columns
 from simharness.scenarios.clock import STEP_S, STEPS_PER_FRAME
 from simharness.scenarios.kernels import Array
 from simharness.scenarios.scene import Scene
@@ -28,6 +29,7 @@ _FRAMES_IN_A_PAGE, _JPEG_QUALITY = 160, 72
 _PHOTOGRAPH_COST = 3  # in drawn frames, for time and for size
 _FASTEST_MPS = 50.0  # a wild plan must not pull a whole city into the page
 _STILL_M = 0.05
+_KINDS = {kind.value: kind.name.lower().replace("_", " ") for kind in Kind}
 _EGO = {"length": LENGTH_M, "width": WIDTH_M, "centre": AXLE_TO_CENTRE_M}
 
 
@@ -66,15 +68,12 @@ def player_content(side: Side, frames: int, before: Side | None = None) -> Part:
     if replay.human:
         drives.append(_path("human", "Human", replay.human.rollouts[0], course.history, window))
     drives.append(_path("reference", "Reference", replay.reference, course.history, window))
-    for drive in drives[1:]:
-        if drive.get("agents") == drives[0]["agents"]:
-            del drive["agents"]
     limits = [{"name": name, "unit": UNITS[name], "limits": limits} for name, limits in COMFORT_LIMITS.items()]
     return {
         "steps": course.rules.steps,
         "ego": _EGO,
         "map": window.map_layers(replay.scene.map) | _route(replay, window),
-        "lights": lights(replay.scene, course.rules.steps, window, course.route.lanes),
+        "lights": _lights(replay.scene, course.rules.steps, window, course.route.lanes),
         "drives": drives,
         "history_steps": len(course.history),
         "signals": [{"name": "speed", "unit": "m/s"}, *limits],
@@ -82,27 +81,33 @@ def player_content(side: Side, frames: int, before: Side | None = None) -> Part:
     }
 
 
-def agents(scene: Scene, tracks: Tracks, window: Window) -> list[Part]:
+def _agents(scene: Scene, tracks: Tracks, window: Window) -> list[Part]:
     """Those that enter the window. One that stands still has a single pose."""
     states, names = tracks.states[0], scene.log.detections.track_ids
-    seen = np.flatnonzero((states["valid"] & window.holds(states["x"], states["y"])).any(axis=1))
-    result = []
-    for thing, track in zip(tracks.objects[seen], states[seen]):
-        first, last = np.flatnonzero(track["valid"])[[0, -1]].tolist()
-        poses = np.column_stack([track[field][first : last + 1] for field in ("x", "y", "heading")])
-        result.append(
-            {
-                "id": names[thing["track"]],
-                "kind": Kind(thing["kind"]).name.lower().replace("_", " "),
-                "size": [round(float(thing[field]), 2) for field in ("length", "width")],
-                "steps": [first, last],
-                "poses": window.poses(poses[:1] if np.ptp(poses, axis=0).max() < _STILL_M else poses),
-            }
+    seen = (states["valid"] & window.holds(states["x"], states["y"])).any(axis=1)
+    objects, states = tracks.objects[seen], states[seen]
+    poses, valid = columns(states, ("x", "y", "heading")), states["valid"]
+    firsts, lasts = valid.argmax(axis=1), valid.shape[1] - 1 - valid[:, ::-1].argmax(axis=1)
+    moved = np.abs(poses - poses[np.arange(len(poses)), firsts][:, None]).max(
+        axis=(1, 2), where=valid[..., None], initial=0
+    )
+    ends = np.where(moved < _STILL_M, firsts, lasts) + 1
+    about = zip(objects["track"].tolist(), objects["kind"].tolist(), rounded(columns(objects, ("length", "width")), 2))
+    return [
+        {
+            "id": names[track],
+            "kind": _KINDS[kind],
+            "size": size,
+            "steps": [first, last],
+            "poses": own[3 * first : 3 * end],
+        }
+        for (track, kind, size), own, first, last, end in zip(
+            about, window.poses(poses), firsts.tolist(), lasts.tolist(), ends
         )
-    return result
+    ]
 
 
-def lights(scene: Scene, steps: int, window: Window, route: Sequence[int]) -> list[Part]:
+def _lights(scene: Scene, steps: int, window: Window, route: Sequence[int]) -> list[Part]:
     """For each frame, whether a connector is red; None where it has no signal."""
     frames = [scene.lights(step) for step in range(0, steps + 1, STEPS_PER_FRAME)]
     lines = {lane: scene.map.lanes[lane].baseline for lane in sorted(set().union(*frames))}
@@ -132,8 +137,10 @@ def _drive(role: str, label: str, replay: Replay, window: Window) -> Part:
         {"step": step, "points": window.points(planned_poses(replay, number)[::STEPS_PER_FRAME])}
         for number, step in enumerate(replay.decision_steps)
     ]
-    traffic = agents(replay.scene, replay.episode.traffic.tracks, window)
-    return _path(role, label, replay.rollout, replay.course.history, window) | {"plans": plans, "agents": traffic}
+    drive = _path(role, label, replay.rollout, replay.course.history, window) | {"plans": plans}
+    if role == "tracked" or replay.course.traffic.reacts:
+        drive["agents"] = _agents(replay.scene, replay.episode.traffic.tracks, window)
+    return drive
 
 
 def _marks(explanation: Explanation, window: Window) -> Part:
