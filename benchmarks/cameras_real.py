@@ -1,4 +1,4 @@
-"""The reference data's moving sequence as a log. It has no poses or boxes, so the poses are estimated from its images."""
+"""The reference data's moving sequence as a log. It has no poses or boxes, so poses are estimated from its images."""
 
 import itertools
 import json

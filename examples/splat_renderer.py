@@ -1,6 +1,6 @@
-"""A renderer of your own. This one splats a point cloud of lanes and road users; trained Gaussians would go in its place.
+"""A renderer of your own. It splats points for lanes and road users, where trained Gaussians would go.
 
-simharness eval --policy POLICY --closed-loop --cameras examples/splat_renderer.py:Splats --camera-arg radius=0.3 --out RUN
+simharness eval --policy POLICY --closed-loop --cameras examples/splat_renderer.py:Splats --out RUN
 """
 
 import cv2

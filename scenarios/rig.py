@@ -32,7 +32,7 @@ def camera_in_world(camera: Camera, pose: NDArray[np.float64]) -> NDArray[np.flo
     """(4, 4) from the camera to a world with flat ground at height 0, for a vehicle's x, y and heading."""
     x, y, cos, sin = pose[0], pose[1], math.cos(pose[2]), math.sin(pose[2])
     mounting = np.eye(4)
-    mounting[:3, :3].flat, mounting[:3, 3] = camera.rotation, camera.translation
+    mounting[:3, :3], mounting[:3, 3] = np.reshape(camera.rotation, (3, 3)), camera.translation
     return np.array([[cos, -sin, 0, x], [sin, cos, 0, y], [0, 0, 1, -GROUND_Z_M], [0, 0, 0, 1]]) @ mounting
 
 

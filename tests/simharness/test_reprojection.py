@@ -116,15 +116,21 @@ def test_an_agent_that_no_photograph_shows_is_drawn_and_counted(street):
     after, drawn = seen(episode)
     car = true_strip(street, episode_at(street.scene, 2, (0, 0.1, 0)))[1] == LEAD_CAR
     assert len(np.unique(after["camera"][car] // 8, axis=0)) < len(np.unique(before["camera"][car] // 8, axis=0)) / 2
-    assert drawn.report().filled - sensing.report().filled == pytest.approx(car.mean(), rel=0.6)
+    assert drawn.report().filled - sensing.report().filled >= car.mean()  # and the rim where the logged one was
 
 
-def test_other_cameras_fill_in_what_the_own_ones_lack(street):
-    turned = (0, 0, math.radians(40))
-    result = on_street(street, episode_at(street.scene, 2, turned))
-    without = with_shots(street.scene, lambda frame, name, shot: shot._replace(file=None) if name == "CAM_L1" else shot)
-    assert result.report.filled < seen(episode_at(without, 2, turned))[1].report().filled / 2
-    assert result.reprojected[0] > 22
+def test_holes_are_filled_from_other_cameras_and_other_frames_before_they_are_drawn(street):
+    turned = 0, 0, math.radians(40)
+    truth = true_strip(street, episode_at(street.scene, 2, turned))[0]
+
+    def with_only(is_kept):
+        scene = with_shots(street.scene, lambda at, name, shot: shot if is_kept(at, name) else shot._replace(file=None))
+        obs, sensing = seen(episode_at(scene, 2, turned))
+        return sensing.report().filled, cv2.PSNR(obs["camera"], truth)
+
+    drawn = with_only(lambda at, name: at == 5 and name != "CAM_L1")
+    for filled, psnr in with_only(lambda at, name: at == 5), with_only(lambda at, name: name != "CAM_L1"):
+        assert filled < drawn[0] / 4 and psnr > drawn[1] + 2
 
 
 @pytest.mark.parametrize(
@@ -133,6 +139,12 @@ def test_other_cameras_fill_in_what_the_own_ones_lack(street):
 )
 def test_frames_outside_the_trusted_range_say_why(street, frames, offset, doubt):
     assert seen(episode_at(street.scene, frames, offset))[1].report().doubt.startswith(doubt)
+
+
+def test_a_log_that_stands_still_gives_no_depth_and_says_so(street):
+    alone = with_shots(street.scene, lambda frame, name, shot: shot if frame == 5 else shot._replace(file=None))
+    near, far = (seen(episode_at(alone, 2, (0, left, 0)))[1].report().doubt for left in (0.5, 1.5))
+    assert not near and far.endswith("gives no depth")
 
 
 def test_a_light_that_has_changed_since_the_recording_is_a_doubt(demo, street):
@@ -200,19 +212,22 @@ class Swerving(AbstractAgent):
         now = given.cameras[-1]
         grey = (now.cam_l0 if now.cam_f0.camera_path else now.cam_f0).image.mean()  # another view after the start
         turns = np.arange(1, 9) * 0.4
-        return Trajectory(np.column_stack([np.sin(turns), 1 - np.cos(turns), turns]) * (10, 10, 1) + grey / 1e4, self._trajectory_sampling)
+        poses = np.column_stack([10 * np.sin(turns), 10 - 10 * np.cos(turns), turns]) + grey / 1e4
+        return Trajectory(poses, self._trajectory_sampling)
 """
 
 
 @pytest.mark.usefixtures("small_devkit")
 def test_a_navsim_agent_drives_on_them_in_its_own_interpreter_and_the_run_is_flagged(where, tmp_path, bare_python):
     (tmp_path / "agent.py").write_text(SWERVING_AGENT)
-    policy = "--policy", f"{tmp_path}/agent.py:Swerving", "--policy-python", bare_python
-    options = "--data", where["data"], "--split", "one", "--closed-loop", "--horizon", 2
-    for workers in "1", "2":
-        result = cli("eval", *policy, *options, "--workers", workers, "--out", tmp_path / workers)
-        assert result.returncode == 0, result.stderr
-        assert "1 recorded, 3 reprojected" in result.stdout and "UNTRUSTED: 1 scenes" in result.stdout
+    agent = f"{tmp_path}/agent.py:Swerving"
+    simharness.evaluate(
+        out=tmp_path / "1", policy=agent, policy_python=bare_python, closed_loop=True, horizon=2, **where
+    )
+    options = "--data", where["data"], "--split", "one", "--closed-loop", "--horizon", 2, "--workers", 2
+    result = cli("eval", "--policy", agent, "--policy-python", bare_python, *options, "--out", tmp_path / "2")
+    assert result.returncode == 0, result.stderr
+    assert "1 recorded, 3 reprojected" in result.stdout and "UNTRUSTED: 1 scenes" in result.stdout
     assert results_of(tmp_path / "1") == results_of(tmp_path / "2")
     row, frames = rows_of(tmp_path / "1")[TOKEN], summary_of(tmp_path / "1")["frames"]
     assert frames["max_distance_m"] == max(frame["distance_m"] for frame in row["frames"]) > 1

@@ -30,6 +30,7 @@ _BORDER, _BORDER_PX = 3.0, 48.0  # times the cost, at the picture's edge
 _OUTSIDE_PX = 4.0
 _MARGIN_M, _MARGIN_RAD = 0.15, 0.012  # around a box, for its shadow, its annotation's error and a cell's width
 _SAME_FACE_M = 0.4
+_FOOT = 1.5  # a cell of ground can reach the foot of a box that is this many times as far
 _BEHIND, _BEHIND_NEARNESS = 1.6, 0.01
 _SAMPLED = 4  # every fourth row and column of the scenery
 _BOX_WORTH, _USELESS_RAD = 8.0, 1.0
@@ -62,11 +63,11 @@ def offer(mesh: Mesh, boxes: Array, photo: int, eye: Record, is_same: Array, vie
             column, row, inset = _locate(eye, ray)
             if inset < -_OUTSIDE_PX:
                 continue
-            top = clamp(int((row - FIRST_CELL_PX) / CELL_PX), 0, cells.shape[0] - 2)
-            left = clamp(int((column - FIRST_CELL_PX) / CELL_PX), 0, cells.shape[1] - 2)
+            top = int(clamp((row - FIRST_CELL_PX) / CELL_PX, 0.0, cells.shape[0] - 2))
+            left = int(clamp((column - FIRST_CELL_PX) / CELL_PX, 0.0, cells.shape[1] - 2))
             length = norm(ray[0], ray[1])
             sight = _CLEAR if ray[2] > skyline * length else _sight(viewing, place_of(eye), ray, track)
-            if cells[top + 1, left].is_body:
+            if cells[top + 1, left]["is_body"]:
                 continue
             if sight == _COVERED or (
                 sight == _BESIDE and _borders_cover(nodes, layer, node.probe, eye, viewing, track)
@@ -89,7 +90,7 @@ def find_needs(mesh: Mesh, boxes: Array, needs: Array) -> int:
     count = 0
     for index, layer in enumerate(mesh.layers):
         nodes = nodes_of(mesh, layer)
-        stride = clamp(int(math.sqrt(len(nodes)) / 5), 1, 12) if layer.surface else _SAMPLED
+        stride = int(clamp(math.sqrt(len(nodes)) / 5, 1.0, 12.0)) if layer.surface else _SAMPLED
         for row in range(stride // 2, layer.rows, stride):
             for column in range(stride // 2, layer.columns, stride):
                 node = nodes[row * layer.columns + column]
@@ -163,7 +164,7 @@ def _sight(viewing: Viewing, start: Vector, ray: Vector, track: int) -> int:
             sight = _WRONG_FACE
         elif box.track != track:
             reach, hits = crossing(box, start, ray, margin)
-            if hits and reach < 1.0:
+            if hits and reach < (1.0 if track >= 0 else _FOOT):
                 if track < 0 and not viewing.stayed[index]:
                     return _COVERED  # its outline would stay behind as a ghost
                 sight = max(sight, _BESIDE)

@@ -7,7 +7,7 @@ from simharness.cameras.reprojection.painting import PARTS, PATCH, add_patches, 
 from simharness.scenarios.kernels import Array, kernel, rule
 
 _SKY, _STREET = (190.0, 200.0, 215.0), (95.0, 95.0, 95.0)  # where nothing at all was painted
-_SMOOTHING_PASSES = 4
+_SMOOTHING_PASSES, _ACROSS_HORIZON = 4, 0.02
 
 
 def draw_holes(mesh: Mesh, holed: Array, colours: Array, canvas: Array) -> None:
@@ -60,6 +60,12 @@ def _bleed(mesh: Mesh, index: int, way: int, canvas: Array, inks: Array) -> None
             elif node.probe >= 0 and last_row >= 0 and is_shown(mesh.owners, index, layer, last_row, last_column):
                 pixel = canvas[layer.top + last_row * layer.cell_px, layer.left + last_column * layer.cell_px]
                 weight = (0.25 if is_upright else 1.0) / (row - last_row + column - last_column) ** 2
+                last, horizon = (
+                    mesh.nodes[layer.first + last_row * layer.columns + last_column],
+                    mesh.eyes[layer.window].z,
+                )
+                if (last.z > horizon) != (node.z > horizon):
+                    weight *= _ACROSS_HORIZON
                 for channel in range(3):
                     inks[at, channel] += weight * ((pixel >> 8 * channel) & 255)
                 inks[at, 3] += weight

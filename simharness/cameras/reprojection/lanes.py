@@ -10,7 +10,7 @@ import shapely
 from simharness.scenarios.kernels import Array, inline_rule
 from simharness.scenarios.road_map import RoadMap
 
-_PIXEL_M, _REACH_PX, _TILE_PX = 0.5, 80, 256
+_PIXEL_M, _REACH_PX, _TILE_PX = 0.75, 128, 384
 
 
 def lanes_around(road_map: RoadMap, pose: Array) -> Array:

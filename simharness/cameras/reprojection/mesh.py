@@ -60,8 +60,10 @@ def scenery_shape(window: Window) -> tuple[int, int]:
     return -(-window.height // side) + 1, -(-window.width // side) + 1
 
 
-def build_mesh(windows: Sequence[Window], walls: Sequence[Array], ground_z: float, boxes: Array) -> Mesh:
-    """`walls` are each window's nearness of the scenery, at its nodes."""
+def build_mesh(
+    windows: Sequence[Window], walls: Sequence[Array], ground_z: float, boxes: Array, may_hide: bool
+) -> Mesh:
+    """`walls` are each window's nearness of the scenery, at its nodes. Only measured ones may hide a box."""
     eyes, side = np.array([eye_of(window) for window in windows], EYE), cell_px(windows[0])
     rays, groups = [], []
     for index, (window, eye, nearness) in enumerate(zip(windows, eyes, walls)):
@@ -71,7 +73,7 @@ def build_mesh(windows: Sequence[Window], walls: Sequence[Array], ground_z: floa
         group = np.zeros(len(seen) + 1, LAYER)
         group["surface"][1:], group["window"], group["cell_px"] = seen + 1, index, side
         group[0] = 0, index, 0, 0, rows, columns, COARSE * side, 0
-        _bound(eye, rays[-1], nearness, boxes, group)
+        _bound(eye, rays[-1], nearness if may_hide else np.zeros_like(nearness), boxes, group)
         groups.append(group.compress(group["rows"] > 0))
     layers = np.concatenate(groups)
     layers["left"] += np.array([window.column for window in windows])[layers["window"]]

@@ -132,7 +132,7 @@ def passes_by(box: Record, start: Vector, ray: Vector, margin: float) -> bool:
 
 @rule
 def crossing(box: Record, start: Vector, ray: Vector, margin: float) -> tuple[float, bool]:
-    """The multiple of the ray at which it has passed every face that looks at it, and whether it is in the box there."""
+    """The multiple of the ray at which it has passed each face that looks at it, and whether that is in the box."""
     x, y = to_frame(start[0] - box.x, start[1] - box.y, box.cos, box.sin)
     dx, dy = to_frame(ray[0], ray[1], box.cos, box.sin)
     enter_x, leave_x = _between_faces(x, dx, box.half_length + margin)

@@ -36,8 +36,8 @@ def paint(
         for first in range(0, len(patches), batch):
             some = patches[first : first + batch]
             _spread(some, _shares(side, side), xs, ys)
-            rows = (part[: len(some)] for part in (xs, ys))
-            samples = cv2.remap(image, *rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+            places = xs[: len(some)], ys[: len(some)]
+            samples = cv2.remap(image, *places, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
             add_patches(some, samples.view(np.uint32)[..., 0], side, mesh.owners, canvas)
 
 

@@ -64,7 +64,8 @@ def _reproject(setting: Setting, names: Sequence[str], windows: Sequence[Window]
     main = list(zip(setting.stations[: setting.main_stations], setting.moves[:, 0]))
     views = [[(station, move, _facing(station, move, window)) for station, move in main] for window in windows]
     walls = [walls_in(window, own) for window, own in zip(windows, views)]
-    mesh = build_mesh(windows, walls, setting.stations[0].ground_z, setting.boxes)
+    nearest = setting.stations[0]
+    mesh = build_mesh(windows, walls, nearest.ground_z, setting.boxes, may_hide=bool(nearest.partners))
 
     photos = sorted({(index, camera) for own in views for index, view in enumerate(own) for camera in view[2]})
     for number, key in enumerate(photos):
@@ -85,7 +86,7 @@ def _reproject(setting: Setting, names: Sequence[str], windows: Sequence[Window]
             paint(mesh, parts, used[number], number, eye_of(photo.window), setting.moves[index], pixels, canvas)
     draw_holes(mesh, used[NO_PHOTO], setting.colours, canvas)
     for name, window in zip(names, windows):
-        _show_body(setting.stations[0], name, window, canvas)
+        _show_body(nearest, name, window, canvas)
     image = cv2.cvtColor(canvas[: windows[0].height, :, None].view(np.uint8), cv2.COLOR_RGBA2RGB)
     doubt = setting.doubt or f"{filled:.0%} of a picture was filled in" * (filled > TRUSTED_FILLED)
     return Picture(image, filled, doubt, setting.distance_m)

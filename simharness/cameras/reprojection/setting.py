@@ -25,6 +25,7 @@ _NEGLIGIBLE = 2.5  # times as far as the nearest
 _SEEN_M = 150.0
 _UNMOVED_M = 0.3
 TRUSTED_SIDEWAYS_M, TRUSTED_ALONG_M, TRUSTED_TURN_RAD = 2.0, 5.0, math.radians(20)
+TRUSTED_STILL_M = 1.0
 
 
 class Setting(NamedTuple):
@@ -71,7 +72,7 @@ def setting_of(moment: Moment) -> Setting:
         moves,
         stayed,
         math.hypot(offset[0], offset[1]),
-        _doubt(offset, has_other_lights),
+        _doubt(offset, bool(stations[0].partners), has_other_lights),
     )
 
 
@@ -137,18 +138,20 @@ def _follow_boxes(boxes: Array, stations: Sequence[Station], scenery: Array) -> 
         (sin, cos, zero, then["y"] - y),
         (zero, zero, zero + 1, then["z"] - now["z"]),
     )
-    moves[at, own + 1] = np.moveaxis(matrices, 2, 0)
+    moves[at, own + 1] = np.moveaxis(np.array(matrices), 2, 0)
     stayed = np.zeros(len(logged), np.bool_)
     stayed[rows] = apart < _UNMOVED_M
     return moves, np.split(stayed, np.cumsum(counts)[:-1])
 
 
-def _doubt(offset: Array, has_other_lights: bool) -> str:
+def _doubt(offset: Array, has_depth: bool, has_other_lights: bool) -> str:
     along, sideways, turn = np.abs(offset).round(3)
+    apart = math.hypot(along, sideways)
     doubts = {
         f"{sideways:.1f} m beside the nearest recording": sideways > TRUSTED_SIDEWAYS_M,
         f"{along:.1f} m along the road from the nearest recording": along > TRUSTED_ALONG_M,
         f"turned {math.degrees(turn):.0f} degrees from the nearest recording": turn > TRUSTED_TURN_RAD,
+        f"{apart:.1f} m from a log that hardly moves, and so gives no depth": apart > TRUSTED_STILL_M and not has_depth,
         "a traffic light ahead was recorded in another state": has_other_lights,
     }
     return next((doubt for doubt, applies in doubts.items() if applies), "")

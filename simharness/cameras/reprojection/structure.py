@@ -25,7 +25,6 @@ from simharness.cameras.reprojection.optics import (
     turned,
 )
 from simharness.cameras.windows import Window
-from simharness.scenarios.geometry import clamp
 from simharness.scenarios.kernels import Array, Number, Record, frozen, inline_rule, kernel
 from simharness.scenarios.rig import IMAGE_HEIGHT, IMAGE_WIDTH
 from simharness.scenarios.strip import Lens, to_pixel
@@ -60,7 +59,7 @@ class Partner(NamedTuple):
 
 def features_of(pixels: Array) -> Array:
     """uint32 [row, column] of four bytes: brightness, warmth, and the change of brightness along and across rows."""
-    small = pixels[..., None].view(np.uint8)
+    small: Array = pixels[..., None].view(np.uint8)
     for _ in range(2):
         small = cv2.resize(small, None, fx=0.5, fy=0.5)
     small = cv2.GaussianBlur(small, (3, 3), 0)
@@ -86,11 +85,13 @@ def recover_structure(
     eye, rays, own = eye_of(window), rays_of(window, CELL_PX, _SHAPE, FIRST_CELL_PX), _at_cells(features)
     cells, ground, is_open = np.zeros(_SHAPE, CELL), np.empty(_SHAPE, np.float32), np.empty(_SHAPE, np.bool_)
     costs = np.zeros((_SHAPE[0] // 2, _SHAPE[1], _LABELS), np.int16)
+    if not partners:  # the guessed wall must leave a gap for boxes beyond it
+        boxes = boxes.compress(np.hypot(boxes["x"], boxes["y"]) > _UNKNOWN_M - boxes["radius"])
     _start(eye, rays, ground_z, boxes, lanes, cells, ground, is_open, costs)
 
     def sweep(partner: Partner, rows: slice, wanted: Array, nearness: Array, costs: Array) -> Array:
-        parts = (part[rows].copy() for part in (rays, own, wanted, ground))
-        _sweep(eye, *parts, *partner, nearness, np.empty((2, len(nearness)), np.uint32), costs)
+        some = rays[rows].copy(), own[rows].copy(), wanted[rows].copy(), ground[rows].copy()
+        _sweep(eye, *some, *partner, nearness, np.empty((2, len(nearness)), np.uint32), costs)
         return costs
 
     walls = np.full(costs.shape[:2], 1 / _UNKNOWN_M, np.float32)
@@ -102,6 +103,8 @@ def recover_structure(
         _choose(totals, walls)
     walls = cv2.medianBlur(walls, 3).repeat(2, axis=0)
     cells["nearness"] = np.where((walls > ground) | (ground <= _NEARNESS[0]), walls, 0.0)
+    if not partners:
+        cells["nearness"][~cells["is_seen"]] = 0.0
     if may_show_body and len(partners) == 2:
         low, room = np.s_[-_BODY_ROWS:], np.zeros((2, _BODY_ROWS, _SHAPE[1], 1), np.int16)
         misfits = [sweep(partner, low, cells["is_seen"], _NEARNESS[:1], own) for partner, own in zip(partners, room)]
@@ -179,7 +182,8 @@ def _sweep(
     costs: Array,
 ) -> None:
     """Adds how unlike each cell looks in the other photograph, at each label. Single precision doubles the speed."""
-    f, scale = np.float32, 1 / _FEATURE_PX
+    f: Number = np.float32
+    scale = 1 / _FEATURE_PX
     cx, cy = f((other.cx + 0.5) * scale), f((other.cy + 0.5) * scale)
     fx, fy = f(other.fx * scale), f(other.fy * scale)
     lens = Lens(fx, fy, cx, cy, f(other.k1), f(other.k2), f(other.p1), f(other.p2), f(other.k3))
@@ -211,7 +215,7 @@ def _sweep(
 
 
 @inline_rule
-def _unlikeness(a: int, b: int) -> Number:
+def _unlikeness(a: Number, b: Number) -> Number:
     total = _byte_apart(a, b, 0) + _byte_apart(a, b, 8) + _byte_apart(a, b, 16) + _byte_apart(a, b, 24)
     return min(np.int32(total), np.int32(_MISMATCH))
 
@@ -235,8 +239,8 @@ def _aggregate(costs: Array, own: Array, paths: Array, totals: Array) -> None:
             for count_across in range(columns):
                 column = count_across if step > 0 else columns - 1 - count_across
                 turn, lane = (count_down % 2, column) if is_upright else (count_across % 2, 0)
-                last_row = clamp(row - step, 0, rows - 1) if is_upright else row
-                last_column = column if is_upright else clamp(column - step, 0, columns - 1)
+                last_row = min(max(row - step, 0), rows - 1) if is_upright else row
+                last_column = column if is_upright else min(max(column - step, 0), columns - 1)
                 is_edge = _unlikeness(own[row, column], own[last_row, last_column]) > _EDGE
                 leap = 0 if not (is_upright or count_across) else _EDGE_LEAP if is_edge else _LEAP
                 _extend(paths[turn, lane], costs[row, column], leap, paths[1 - turn, lane], totals[row, column])
