@@ -21,6 +21,7 @@ from simharness.scenarios.vehicle import ego_states
 A_LOG, A_SYNTHETIC_SCENE = "an OpenScene log", "a NAVSIM synthetic scene"
 _KINDS = {kind.name.lower(): kind.value for kind in Kind}
 _LONGEST_GAP_US = 3600 * 10**6
+_AT_REST = [{"_x": 0.0, "_y": 0.0}]
 _RED = 2  # nuPlan's TrafficLightStatusType
 _CALIBRATION_KEYS = ("sensor2lidar_rotation", "sensor2lidar_translation", "cam_intrinsic", "distortion")
 _CALIBRATION_SIZES = (9, 3, 9, 5)
@@ -148,19 +149,21 @@ def _log(
 
 
 def _world_annotations(objects: Sequence[Any]) -> _Annotations:
-    """From nuPlan's Agent and StaticObject records."""
-    boxes = [
-        (box._center.x, box._center.y, 0.0, box._length, box._width, box._height, box._center.heading)
-        for box in (thing._box for thing in objects)
-    ]
-    velocities = [(t._velocity._x, t._velocity._y, 0.0) if hasattr(t, "_velocity") else (0.0,) * 3 for t in objects]
-    names = list(_KINDS)
+    """From nuPlan's Agent and StaticObject records, through their dictionaries, as there are thousands."""
+    numbers: list[float] = []
+    things, names = [fields for (fields,) in objects], list(_KINDS)
+    for thing in things:
+        (box,), (velocity,) = thing["_box"], thing.get("_velocity", _AT_REST)
+        (centre,) = box["_center"]
+        numbers += centre["x"], centre["y"], 0.0, box["_length"], box["_width"], box["_height"], centre["heading"]
+        numbers += velocity["_x"], velocity["_y"], 0.0
+    table = np.fromiter(numbers, np.float64).reshape(-1, 10)
     return _Annotations(
         (0.0, 0.0, 0.0),
-        np.array(boxes),
-        np.array(velocities),
-        [names[thing._tracked_object_type] for thing in objects],
-        [thing._metadata.track_token for thing in objects],
+        table[:, :7],
+        table[:, 7:],
+        [names[thing["_tracked_object_type"]] for thing in things],
+        [thing["_metadata"][0]["track_token"] for thing in things],
     )
 
 
