@@ -13,6 +13,7 @@ from simharness.scenarios.errors import DataError, expecting
 from simharness.scenarios.geometry import to_frame, wrap_angle
 from simharness.scenarios.kernels import Array, frozen
 from simharness.scenarios.navsim.maps import open_map
+from simharness.scenarios.navsim.pickles import fields_of
 from simharness.scenarios.rig import Camera, Relief
 from simharness.scenarios.scene import UNKNOWN, Detections, Log, Shot
 from simharness.scenarios.tracks import DETECTION, Kind
@@ -21,7 +22,7 @@ from simharness.scenarios.vehicle import ego_states
 A_LOG, A_SYNTHETIC_SCENE = "an OpenScene log", "a NAVSIM synthetic scene"
 _KINDS = {kind.name.lower(): kind.value for kind in Kind}
 _LONGEST_GAP_US = 3600 * 10**6
-_AT_REST = [{"_x": 0.0, "_y": 0.0}]
+_AT_REST = {"_x": 0.0, "_y": 0.0}
 _RED = 2  # nuPlan's TrafficLightStatusType
 _CALIBRATION_KEYS = ("sensor2lidar_rotation", "sensor2lidar_translation", "cam_intrinsic", "distortion")
 _CALIBRATION_SIZES = (9, 3, 9, 5)
@@ -151,10 +152,10 @@ def _log(
 def _world_annotations(objects: Sequence[Any]) -> _Annotations:
     """From nuPlan's Agent and StaticObject records, through their dictionaries, as there are thousands."""
     numbers: list[float] = []
-    things, names = [fields for (fields,) in objects], list(_KINDS)
+    things, names = list(map(fields_of, objects)), list(_KINDS)
     for thing in things:
-        (box,), (velocity,) = thing["_box"], thing.get("_velocity", _AT_REST)
-        (centre,) = box["_center"]
+        box, velocity = fields_of(thing["_box"]), fields_of(thing["_velocity"]) if "_velocity" in thing else _AT_REST
+        centre = fields_of(box["_center"])
         numbers += centre["x"], centre["y"], 0.0, box["_length"], box["_width"], box["_height"], centre["heading"]
         numbers += velocity["_x"], velocity["_y"], 0.0
     table = np.fromiter(numbers, np.float64).reshape(-1, 10)
@@ -163,7 +164,7 @@ def _world_annotations(objects: Sequence[Any]) -> _Annotations:
         table[:, :7],
         table[:, 7:],
         [names[thing["_tracked_object_type"]] for thing in things],
-        [thing["_metadata"][0]["track_token"] for thing in things],
+        [fields_of(thing["_metadata"])["track_token"] for thing in things],
     )
 
 

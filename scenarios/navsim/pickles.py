@@ -14,10 +14,10 @@ import numpy as np
 from simharness.scenarios.errors import DataError
 
 
-class PlainRecord(list[dict[str, Any]]):
+class PlainRecord(list[Any]):
     """Stands in for a data class of NAVSIM or nuPlan, and has only its attributes.
 
-    Its one item is their dictionary. Keeping that, instead of setting each attribute, halves the time of loading.
+    Its one item is the pickled state. Keeping that, instead of setting each attribute, halves the time of loading.
     """
 
     __slots__ = ()
@@ -27,9 +27,15 @@ class PlainRecord(list[dict[str, Any]]):
         pass
 
     def __getattr__(self, name: str) -> Any:
-        if not self or name not in self[0]:
+        if not self or name not in fields_of(self):
             raise AttributeError(f"a record has no {name!r}")
-        return self[0][name]
+        return fields_of(self)[name]
+
+
+def fields_of(record: PlainRecord) -> dict[str, Any]:
+    """A class with slots pickles two dictionaries, of which the first may be None."""
+    state = record[0]
+    return (state[0] or {}) | state[1] if type(state) is tuple else state
 
 
 def _array_from(buffer: Any, dtype: np.dtype, shape: tuple[int, ...], order: Any, axes: Any = None) -> np.ndarray:
