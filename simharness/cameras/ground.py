@@ -9,7 +9,8 @@ import shapely
 from simharness.cameras.shapes import Shapes, pack_fills
 from simharness.scenarios import appearance
 from simharness.scenarios.kernels import Array
-from simharness.scenarios.road_map import DRIVABLE, RoadMap
+from simharness.scenarios.road_map import RoadMap
+from simharness.scenarios.surroundings import surroundings
 
 _TILE_M = 80.0
 _SEEN_M = 100.0  # at least this far in every direction
@@ -23,19 +24,10 @@ def ground_near(road_map: RoadMap, x: float, y: float) -> Shapes:
     return _tile(road_map, math.floor(x / _TILE_M), math.floor(y / _TILE_M))
 
 
-@functools.lru_cache(maxsize=4)
-def map_layers(road_map: RoadMap) -> dict[str, shapely.STRtree]:
-    is_drivable = road_map.arrays.roles & DRIVABLE > 0
-    layers = road_map.read_scenery()._asdict() | {"road": road_map.shapes[is_drivable]}
-    layers["paved"] = [*layers["paved"], *(lane.shape for lane in road_map.lanes if lane.is_connector)]
-    return {name: shapely.STRtree(shapes) for name, shapes in layers.items()}
-
-
 @functools.lru_cache(maxsize=32)
 def _tile(road_map: RoadMap, column: int, row: int) -> Shapes:
     x, y = column * _TILE_M, row * _TILE_M
-    window = shapely.box(x - _SEEN_M, y - _SEEN_M, x + _TILE_M + _SEEN_M, y + _TILE_M + _SEEN_M)
-    near = {name: tree.geometries[tree.query(window)] for name, tree in map_layers(road_map).items()}
+    near = surroundings(road_map, x + _TILE_M / 2, y + _TILE_M / 2, _TILE_M / 2 + _SEEN_M)
     road = _merged(near["road"], _SEAM_M)
     areas = [
         (appearance.WALKWAY, _merged(near["walkways"], _SEAM_M)),

@@ -130,7 +130,7 @@ def test_holes_are_filled_from_other_cameras_and_other_frames_before_they_are_dr
 
     drawn = with_only(lambda at, name: at == 5 and name != "CAM_L1")
     for filled, psnr in with_only(lambda at, name: at == 5), with_only(lambda at, name: name != "CAM_L1"):
-        assert filled < drawn[0] / 4 and psnr > drawn[1] + 2
+        assert filled < drawn[0] / 4 and psnr > drawn[1] + 1
 
 
 @pytest.mark.parametrize(

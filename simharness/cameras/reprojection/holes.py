@@ -4,9 +4,10 @@ import numpy as np
 
 from simharness.cameras.reprojection.mesh import NO_PHOTO, Mesh, is_shown, nodes_of
 from simharness.cameras.reprojection.painting import PARTS, PATCH, add_patches, aim
-from simharness.scenarios.kernels import Array, kernel, rule
+from simharness.scenarios.kernels import Array, Number, kernel, rule
 
 _SKY, _STREET = (190.0, 200.0, 215.0), (95.0, 95.0, 95.0)  # where nothing at all was painted
+_FAINT = 1e-6  # the weight of a last resort
 _SMOOTHING_PASSES, _ACROSS_HORIZON = 4, 0.02
 
 
@@ -26,12 +27,13 @@ def _mix_inks(mesh: Mesh, holed: Array, colours: Array, canvas: Array, inks: Arr
         if not holed[index]:
             continue
         nodes, own = nodes_of(mesh, layer), inks[layer.first :]
+        usual = _usual_colour(mesh, index, colours, canvas) if layer.surface else _STREET
         for at, node in enumerate(nodes):
             if node.photo == NO_PHOTO:
-                plain = _SKY if node.z > mesh.eyes[layer.window].z else _STREET
+                plain = _SKY if node.z > mesh.eyes[layer.window].z and not layer.surface else usual
                 for channel in range(3):
-                    own[at, channel] = 1e-6 * (colours[layer.surface - 1, channel] if layer.surface else plain[channel])
-                own[at, 3] = 1e-6
+                    own[at, channel] = _FAINT * plain[channel]
+                own[at, 3] = _FAINT
         for way in range(4):
             _bleed(mesh, index, way, canvas, own)
         for at, node in enumerate(nodes):
@@ -40,6 +42,35 @@ def _mix_inks(mesh: Mesh, holed: Array, colours: Array, canvas: Array, inks: Arr
                     own[at, channel] /= own[at, 3]
         for _ in range(_SMOOTHING_PASSES):
             _smooth(nodes, layer.columns, own)
+
+
+@rule
+def _usual_colour(mesh: Mesh, index: int, colours: Array, canvas: Array) -> tuple[float, float, float]:
+    """The mean of what is painted of a box, or else its kind's colour."""
+    layer = mesh.layers[index]
+    own = colours[layer.surface - 1]
+    red, green, blue, count = _FAINT * own[0], _FAINT * own[1], _FAINT * own[2], _FAINT
+    for row in range(layer.rows - 1):
+        for column in range(layer.columns - 1):
+            if (pixel := _painted(mesh, index, row, column, canvas)) >= 0:
+                red, green, blue, count = (
+                    red + (pixel & 255),
+                    green + (pixel >> 8 & 255),
+                    blue + (pixel >> 16),
+                    count + 1,
+                )
+    return red / count, green / count, blue / count
+
+
+@rule
+def _painted(mesh: Mesh, index: int, row: int, column: int, canvas: Array) -> Number:
+    """The pixel at a node, or -1 if that is not this layer's from a photograph."""
+    layer = mesh.layers[index]
+    if row == layer.rows - 1 or column == layer.columns - 1 or not is_shown(mesh.owners, index, layer, row, column):
+        return -1
+    if mesh.nodes[layer.first + row * layer.columns + column].photo == NO_PHOTO:
+        return -1
+    return np.int64(canvas[layer.top + row * layer.cell_px, layer.left + column * layer.cell_px])
 
 
 @rule
@@ -57,8 +88,10 @@ def _bleed(mesh: Mesh, index: int, way: int, canvas: Array, inks: Array) -> None
             if node.photo != NO_PHOTO:
                 if node.probe == at and row < layer.rows - 1 and column < layer.columns - 1:
                     last_row, last_column = row, column
-            elif node.probe >= 0 and last_row >= 0 and is_shown(mesh.owners, index, layer, last_row, last_column):
-                pixel = canvas[layer.top + last_row * layer.cell_px, layer.left + last_column * layer.cell_px]
+            elif node.probe >= 0 and last_row >= 0:
+                pixel = _painted(mesh, index, last_row, last_column, canvas)
+                if pixel < 0:
+                    continue
                 weight = (0.25 if is_upright else 1.0) / (row - last_row + column - last_column) ** 2
                 last, horizon = (
                     mesh.nodes[layer.first + last_row * layer.columns + last_column],

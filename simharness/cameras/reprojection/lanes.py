@@ -8,6 +8,7 @@ import numpy as np
 import shapely
 
 from simharness.scenarios.kernels import Array, inline_rule
+from simharness.scenarios.polygons import polygons_in_square
 from simharness.scenarios.road_map import RoadMap
 
 _PIXEL_M, _REACH_PX, _TILE_PX = 0.75, 128, 384
@@ -29,15 +30,11 @@ def is_on_lane(lanes: Array, x: float, y: float) -> bool:
     return min(column, row) >= 0 and max(column, row) < 2 * _REACH_PX and lanes[int(row), int(column)] > 0
 
 
-@functools.lru_cache(maxsize=4)
-def _index(road_map: RoadMap) -> shapely.STRtree:
-    return shapely.STRtree([lane.shape for lane in road_map.lanes])
-
-
 @functools.lru_cache(maxsize=16)
 def _tile(road_map: RoadMap, column: int, row: int) -> Array:
-    corner, index = (np.array([column, row]) - 1) * _TILE_PX, _index(road_map)
-    near = index.geometries[index.query(shapely.box(*corner * _PIXEL_M, *(corner + 2 * _TILE_PX) * _PIXEL_M))]
+    corner, side = (np.array([column, row]) - 1) * _TILE_PX, _TILE_PX * _PIXEL_M
+    polygons = polygons_in_square(road_map.arrays.polygons, column * side, row * side, side)
+    near = np.array([road_map.lanes[lane].shape for lane in polygons if lane < len(road_map.lanes)], object)
     mask = np.zeros((2 * _TILE_PX, 2 * _TILE_PX), np.uint8)
     for outline in shapely.get_exterior_ring(shapely.get_parts(near)):
         cv2.fillPoly(mask, [np.rint(shapely.get_coordinates(outline) / _PIXEL_M - corner).astype(np.int32)], (1,))
