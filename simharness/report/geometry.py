@@ -49,9 +49,8 @@ class Window:
         return [flat[first:last] for first, last in zip([0, *ends], ends) if last - first > 2]
 
     def map_layers(self, road_map: RoadMap) -> dict[str, list[list[int]]]:
-        near = surroundings(
-            road_map, *((self._low + self._high) / 2).tolist(), float((self._high - self._low).max()) / 2
-        )
+        x, y = ((self._low + self._high) / 2).tolist()
+        near = surroundings(road_map, x, y, float((self._high - self._low).max()) / 2)
         return {name: self.lines(shapes) for name, shapes in near.items()} | {"window": self.outline()}
 
     def outline(self) -> list[list[int]]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import DEVKIT_COLUMNS, cli, read_csv, rows_of, straight
+from helpers import DEVKIT_COLUMNS, read_csv, rows_of, straight
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from situations import on_avenue
@@ -72,12 +72,11 @@ def test_every_lost_sub_score_of_a_run_is_explained_and_the_costs_add_up(runs, c
         assert (account["group"] is not None) == (protocol == "two-stage") and not account["notes"]
 
 
-def test_the_command_names_time_object_margin_cost_and_human(runs):
-    result = cli("explain", runs / "one-stage", "blocked-lane")
-    assert result.returncode == 0, result.stderr
+def test_the_command_names_time_object_margin_cost_and_human(runs, command):
+    printed = command("explain", runs / "one-stage", "blocked-lane")
     for words in "NC 0.5 at", "traffic cone blocked-lane-", "overlap by", "points", "m ahead", "The human passed":
-        assert words in result.stdout
-    assert "The smallest change that passes" in result.stdout
+        assert words in printed
+    assert "The smallest change that passes" in printed
 
 
 @settings(max_examples=15)
