@@ -52,13 +52,10 @@ def _usual_colour(mesh: Mesh, index: int, colours: Array, canvas: Array) -> tupl
     red, green, blue, count = _FAINT * own[0], _FAINT * own[1], _FAINT * own[2], _FAINT
     for row in range(layer.rows - 1):
         for column in range(layer.columns - 1):
-            if (pixel := _painted(mesh, index, row, column, canvas)) >= 0:
-                red, green, blue, count = (
-                    red + (pixel & 255),
-                    green + (pixel >> 8 & 255),
-                    blue + (pixel >> 16),
-                    count + 1,
-                )
+            pixel = _painted(mesh, index, row, column, canvas)
+            if pixel >= 0:
+                red, green, blue = red + (pixel & 255), green + (pixel >> 8 & 255), blue + (pixel >> 16)
+                count += 1
     return red / count, green / count, blue / count
 
 
