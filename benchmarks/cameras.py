@@ -91,15 +91,16 @@ def speed(options: argparse.Namespace, work: Path) -> None:
         while "scores" not in info:
             obs, *_, info = env.step(np.outer(np.arange(1, 9) / 2, [obs["ego"][-1, 3], 0, 0]))
 
-    print("| A step with a 2048x512 strip | simharness | Three JPEGs to a strip | Ratio |\n|---|---|---|---|")
+    steps, peers = {}, []
     for what, cameras, stride in [
         ("`rendered`", "rendered", 1),
-        ("`reprojected`, a log's scenes in turn", "reprojected", 2),
+        ("`reprojected`, a log's scenes in turn", "reprojected", 1),
         ("`reprojected`, nothing kept between episodes", "reprojected", 5),
     ]:
         env = gymnasium.make("simharness/Drive-v0", cameras=cameras, **where)
-        first, *tokens = list(env.unwrapped.scenes)[::stride]
-        play(env, first)
+        tokens = list(env.unwrapped.scenes)[::stride]
+        play(env, tokens[-1])  # loads the kernels
+        forget()
         ours, peer = [], []
         for token in tokens:
             if "nothing kept" in what:
@@ -109,9 +110,17 @@ def speed(options: argparse.Namespace, work: Path) -> None:
             ours.append((ended := time.process_time()) - started)
             join_recorded()
             peer.append(time.process_time() - ended)
-        step, join = np.mean(ours) / 8, np.median(peer)
-        ratio = f"{join / step:.1f}x faster" if step < join else f"{step / join:.2f}x as long"
-        print(f"| {what} | {1e3 * step:.1f} ms | {1e3 * join:.1f} ms | {ratio} |", flush=True)
+        steps[what] = np.mean(ours) / 8
+        peers.append(np.median(peer))
+    # The peer's time depends on whether the allocator has to fetch fresh pages, so its best case is taken too.
+    print("| A step with a 2048x512 strip | simharness | Three JPEGs to a strip | Ratio | To the peer's best |")
+    print("|---|---|---|---|---|")
+    for (what, step), peer in zip(steps.items(), peers):
+        ratios = (
+            f"{join / step:.1f}x faster" if step < join else f"{step / join:.1f}x as long"
+            for join in (peer, min(peers))
+        )
+        print(f"| {what} | {1e3 * step:.1f} ms | {1e3 * peer:.1f} ms | {' | '.join(ratios)} |")
 
 
 def main() -> None:

@@ -42,7 +42,7 @@ class _Shelf:
             self._arrays.clear()
 
 
-_pictures, _studies = _Shelf(256), _Shelf(64)
+_pictures, _studies = _Shelf(288), _Shelf(32)
 
 
 def forget() -> None:

@@ -33,7 +33,7 @@ from simharness.scenarios.strip import Lens, to_pixel
 # `is_body` marks the recording vehicle's own bodywork.
 CELL = np.dtype([("nearness", "f4"), ("is_seen", "?"), ("is_body", "?")], align=True)
 CELL_PX = 16
-_FEATURE_PX = 4
+_FEATURE_PX = 8
 FIRST_CELL_PX = (_FEATURE_PX - 1) / 2
 _SHAPE = -(-IMAGE_HEIGHT // CELL_PX), IMAGE_WIDTH // CELL_PX
 _LABELS = 64
@@ -66,10 +66,8 @@ def features_of(pixels: Array) -> Array:
     grey, (red, _, blue, _) = cv2.cvtColor(small, cv2.COLOR_RGBA2GRAY), cv2.split(small)
     changes = [cv2.Sobel(grey, cv2.CV_8U, across, 1 - across, scale=0.5, delta=128) for across in (1, 0)]
     channels = [grey // 2 + 1, cv2.addWeighted(red, 1, blue, -1, 128), *changes]  # never 0 as a whole
-    # Enlarged, so that the nearest pixel is near enough. A last row of zeros stands for what is out of view.
-    features = np.zeros((IMAGE_HEIGHT // _FEATURE_PX + 1, IMAGE_WIDTH // _FEATURE_PX), np.uint32)
-    cv2.resize(cv2.merge(channels), features[:-1].shape[::-1], features[:-1, :, None].view(np.uint8))
-    return features
+    # A last row of zeros stands for what is out of view.
+    return cv2.copyMakeBorder(cv2.merge(channels), 0, 1, 0, 0, cv2.BORDER_CONSTANT).view(np.uint32)[..., 0]
 
 
 def recover_structure(
