@@ -23,6 +23,7 @@ from simharness.runs.rows import HUMAN_COLUMNS, Row
 from simharness.runs.tables import numbers
 from simharness.scenarios.geometry import to_local
 from simharness.scenarios.kernels import Array
+from simharness.scenarios.navsim.pickles import without_garbage_collection
 
 _DETAILED = ("token", "log", "map", "failed", "error", "infractions", "epdms", *METRICS, *HUMAN_COLUMNS)
 
@@ -77,6 +78,7 @@ def run_page(run: Run, worst: int, asked: Sequence[str], progress: Progress) -> 
     )
 
 
+@without_garbage_collection()
 def stored_findings(run: Run, label: str = "") -> list[Part]:
     """What the run's own table tells of each scene."""
     wanted = [name for name in run.table.column_names if name in _DETAILED or name.endswith("_reason")]
