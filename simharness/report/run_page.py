@@ -118,7 +118,7 @@ def _worst_first(rows: list[Row], causes: list[str], lost: Array) -> list[int]:
 def _tile(summary: dict[str, Any], name: str, values: Array) -> Part:
     if "groups" in summary:
         one, two = (summary[stage][name] for stage in ("stage_one", "stage_two"))
-        return parts.tile(name, two, f"stage one {percent(one, 1)}") | {"label": f"{name.upper()}, stage two"}
+        return parts.tile(name, two, f"stage 1: {percent(one, 1)}") | {"label": f"{name.upper()}, stage 2"}
     return parts.mean_tile(name, values)
 
 
