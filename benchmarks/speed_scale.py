@@ -26,7 +26,7 @@ def large(bench: Bench) -> None:
         ("`eval`, one stage, 1 worker", ONE_STAGE, [*run, "--workers", 1]),
         ("`eval`, one stage, 2 workers", ONE_STAGE, [*run, "--workers", 2]),
         ("`eval`, two stages, 2 workers", TWO_STAGE, [*run, "--workers", 2]),
-        ("`eval --closed-loop`, 2 workers", ONE_STAGE, [*run, "--closed-loop", "--workers", 2]),
+        ("`eval --closed-loop`, 2 workers", ONE_STAGE, [*run, "--closed-loop", "--limit", 1800, "--workers", 2]),
         ("`label`, 2 workers", ONE_STAGE, ["label", "--plans", bench.vocabulary, "--limit", 360, "--workers", 2]),
     ]:
         out = bench.folder()

@@ -1,7 +1,7 @@
 """Keeps a city's indexed map on disk, since reading one takes seconds and hundreds of MB.
 
-A kept map opens in milliseconds. Its arrays are memory-mapped, so that a process holds only the parts that its scenes
-touch and shares them with other processes, and its lanes and shapes are made when they are asked for.
+A kept map opens in milliseconds. Its arrays are memory-mapped, so that processes share them,
+and its lanes and shapes are made when they are asked for.
 """
 
 import contextlib
@@ -9,6 +9,7 @@ import functools
 import hashlib
 import mmap
 import pickle
+import weakref
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ from simharness.scenarios.road_map import Block, Lane, RoadMap, Scenery
 _SMALL_BYTES = 8 * 2**20  # such a map is read in less time than it takes to keep it
 _ALIGNMENT = 64
 _INDEXES = ("arrays", "owners", "block_lanes", "block_index", "lane_index", "straight_on")
+_mapped = weakref.WeakKeyDictionary[RoadMap, mmap.mmap]()
 
 
 def kept_map(source: Path, read: Callable[[Path], RoadMap], read_scenery: Callable[[], Scenery]) -> RoadMap:
@@ -41,9 +43,18 @@ def kept_map(source: Path, read: Callable[[Path], RoadMap], read_scenery: Callab
             return _load(path, read_scenery)
         for outdated in folder.glob("*.map"):
             outdated.unlink()
+        release_all_but(None)
         _save(path, road_map := read(source))
         return _load(path, read_scenery)
     return road_map or read(source)
+
+
+def release_all_but(road_map: RoadMap | None) -> None:
+    """Runs go through the cities in turn. The other maps stay valid, and their pages come back when they are read."""
+    if hasattr(mmap, "MADV_DONTNEED"):
+        for other, pages in list(_mapped.items()):
+            if other is not road_map:
+                pages.madvise(mmap.MADV_DONTNEED)
 
 
 def _digest(*parts: object) -> str:
@@ -52,15 +63,18 @@ def _digest(*parts: object) -> str:
 
 def _save(path: Path, road_map: RoadMap) -> None:
     """A pickle of the arrays' places and of the rest, and then the arrays."""
-    shapes = shapely.to_wkb(road_map.shapes)
+    indexes, shapes, shape_starts = {name: getattr(road_map, name) for name in _INDEXES}, bytearray(), [0]
+    for shape in road_map.shapes:
+        shapes += shape.wkb
+        shape_starts.append(len(shapes))
     content = {
         "name": road_map.name,
         "lanes": [lane[: Lane._fields.index("shape")] for lane in road_map.lanes],
         "blocks": [block[: Block._fields.index("shape")] for block in road_map.blocks],
         "junctions": len(road_map.junctions),
-        "shapes": np.frombuffer(b"".join(shapes), np.uint8),
-        "shape_starts": np.cumsum([0, *map(len, shapes)]),
-        "indexes": {name: getattr(road_map, name) for name in _INDEXES},
+        "shapes": np.frombuffer(shapes, np.uint8),
+        "shape_starts": np.array(shape_starts),
+        "indexes": indexes,
     }
     buffers: list[pickle.PickleBuffer] = []
     rest = pickle.dumps(content, protocol=5, buffer_callback=buffers.append)
@@ -74,7 +88,8 @@ def _save(path: Path, road_map: RoadMap) -> None:
 def _load(path: Path, read_scenery: Callable[[], Scenery]) -> RoadMap:
     with path.open("rb") as file:
         (rest, sizes), end = pickle.load(file), file.tell()
-        memory, buffers = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)), []
+        pages = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    memory, buffers = memoryview(pages), []
     for size in sizes:
         end += -end % _ALIGNMENT + size
         buffers.append(memory[end - size : end])
@@ -102,6 +117,7 @@ def _load(path: Path, read_scenery: Callable[[], Scenery]) -> RoadMap:
         read_scenery,
     )
     vars(road_map).update(content["indexes"])
+    _mapped[road_map] = pages
     return road_map
 
 
