@@ -114,11 +114,13 @@ def _enter(block: Record, view: Array, height: float, dx: float, dy: float, dz: 
     """The range to the face that a ray hits, and that face's axis."""
     ahead, aside = to_frame(dx, dy, view[2], view[3])
     reach = (math.copysign(block.length / 2, view[0]) - view[0]) / ahead
-    if reach > 0 and abs(view[1] + reach * aside) <= block.width / 2 and height + reach * dz <= block.height:
-        return (reach, 0) if abs(view[0]) > block.length / 2 else (math.inf, 0)
+    is_before = reach > 0 and abs(view[0]) > block.length / 2
+    if is_before and abs(view[1] + reach * aside) <= block.width / 2 and height + reach * dz <= block.height:
+        return reach, 0
     reach = (math.copysign(block.width / 2, view[1]) - view[1]) / aside
-    if reach > 0 and abs(view[0] + reach * ahead) <= block.length / 2 and height + reach * dz <= block.height:
-        return (reach, 1) if abs(view[1]) > block.width / 2 else (math.inf, 0)
+    is_before = reach > 0 and abs(view[1]) > block.width / 2
+    if is_before and abs(view[0] + reach * ahead) <= block.length / 2 and height + reach * dz <= block.height:
+        return reach, 1
     reach = (block.height - height) / dz
     is_on_top = abs(view[0] + reach * ahead) <= block.length / 2 and abs(view[1] + reach * aside) <= block.width / 2
     return (reach, 2) if reach > 0 and dz < 0 and is_on_top else (math.inf, 0)

@@ -134,9 +134,10 @@ def _cost(mesh: Mesh, layer: Record, boxes: Array, eye: Record, move: Array) -> 
 
 @rule
 def _harm(mesh: Mesh, layer: Record, boxes: Array, cost: float) -> float:
-    """From 0 for a pixel that is right to 1 for one that is drawn."""
+    """0 for a pixel that is right, and 1 for drawn scenery."""
     if cost >= GUESS:
-        return 1.0 if cost >= NO_COST else 0.5 if layer.surface else 0.3
+        drawn, guessed = (3.0, 0.5) if layer.surface else (1.0, 0.3)
+        return drawn if cost >= NO_COST else guessed
     if not layer.surface:
         return min(cost / 200, 0.1)
     return 0.5 * min(cost / range_to(boxes[layer.surface - 1], place_of(mesh.eyes[layer.window])) / _USELESS_RAD, 1.0)

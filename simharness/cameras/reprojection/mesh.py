@@ -40,7 +40,7 @@ NODE = np.dtype(
 )
 NO_PHOTO, NO_COST = -1, 1e9
 COARSE = 2  # the scenery's cells are this many times as wide as a box's
-_HIDDEN_BEYOND = 1.4  # times the scenery's range
+_HIDDEN_BEYOND, _NEVER_HIDDEN_M = 1.4, 25.0  # times the scenery's range; a false match must not hide what matters
 
 
 class Mesh(NamedTuple):
@@ -115,7 +115,7 @@ def _bound(eye: Record, rays: Array, walls: Array, boxes: Array, layers: Array) 
                 reach, hits = crossing(box, start, ray, margin)
                 if hits or (reach <= 0.0 and crossing(box, start, ray, 0.0)[1]):
                     top, bottom, left, right = min(top, row), max(bottom, row), min(left, column), max(right, column)
-                    is_clear |= reach * walls[row, column] < _HIDDEN_BEYOND
+                    is_clear |= reach < _NEVER_HIDDEN_M or reach * walls[row, column] < _HIDDEN_BEYOND
         if is_clear:
             top, left = max(top - 1, 0), max(left - 1, 0)
             bottom, right = min(bottom + 1, walls.shape[0] - 1), min(right + 1, walls.shape[1] - 1)
