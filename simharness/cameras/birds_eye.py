@@ -4,14 +4,15 @@ import cv2
 import numpy as np
 
 from simharness.agents.world import World
+from simharness.cameras.filling import paint_rings
 from simharness.cameras.ground import ground_near
-from simharness.cameras.projection import SUBPIXEL_BITS, paint_rings
 from simharness.scenarios import appearance
 from simharness.scenarios.geometry import Rect, corner, to_frame
 from simharness.scenarios.kernels import Array
 from simharness.scenarios.vehicle import body_at
 
 SIZE = 512
+SUBPIXEL_BITS = 4
 _PIXELS_PER_M = 7.0
 _EGO_ROW = 0.72 * SIZE
 _ROUTE, _DRIVEN, _PLAN = (120, 170, 215), (255, 255, 255), (255, 214, 0)
@@ -36,7 +37,9 @@ def birds_eye(world: World, driven: Array, plan: Array | None) -> Array:
         cv2.fillPoly(picture, [outline], colour, cv2.LINE_AA, SUBPIXEL_BITS)
 
     ground = ground_near(world.scene.map, x, y)
-    paint_rings(picture, ground, pixels(ground.points[:, 0], ground.points[:, 1]), ground.ring_starts[1:])
+    paint_rings(
+        picture, ground, pixels(ground.points[:, 0], ground.points[:, 1]) / 2**SUBPIXEL_BITS, ground.ring_starts[1:]
+    )
     line(world.route.centerline["x"], world.route.centerline["y"], _ROUTE, 1)
     for lane, is_red in world.scene.lights(world.step).items():
         if lane in world.route.lanes:

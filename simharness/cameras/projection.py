@@ -1,22 +1,18 @@
 """Paints flat shapes as a camera with lens distortion sees them."""
 
-import math
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
+from simharness.cameras.filling import paint_rings
 from simharness.cameras.shapes import Shapes
 from simharness.scenarios.kernels import Array, Record, inline_rule, kernel, rule
 from simharness.scenarios.strip import Lens, to_pixel
 
-SUBPIXEL_BITS = 4
 _NEAREST_M = 0.05
 _LONGEST_SLOPE = 0.04  # a straight edge is bent by the lens, so it is drawn in pieces no longer than this
 _RAY = np.dtype([("right", "f8"), ("down", "f8"), ("forward", "f8")])
 _PLANES = 5
-_FINEST = 2**SUBPIXEL_BITS  # a corner within a pixel of the last is dropped, in rings that have many
-_NO_PIXELS = np.zeros(1, np.int64)
 
 
 class Viewpoint(NamedTuple):
@@ -26,25 +22,13 @@ class Viewpoint(NamedTuple):
     slopes: tuple[float, float, float, float]  # the field of view
 
 
-def paint_shapes(picture: Array, shapes: Shapes, view: Viewpoint) -> None:
+def paint_shapes(picture: Array, columns: range, shapes: Shapes, view: Viewpoint) -> None:
     most_points = 2 * int((shapes.ring_starts[1:] - shapes.ring_starts[:-1]).max(initial=0)) + 8
     rays, ends = np.empty((2, _PLANES * most_points), _RAY), np.empty(len(shapes.ring_fills), np.int64)
-    pixels = np.empty((4 * len(shapes.points) + 4096, 2), np.int32)
+    pixels = np.empty((4 * len(shapes.points) + 4096, 2))
     while not _project_rings(shapes.points, shapes.ring_starts, view, rays, pixels, ends):
-        pixels = np.empty((4 * len(pixels), 2), np.int32)
-    paint_rings(picture, shapes, pixels, ends)
-
-
-def paint_rings(picture: Array, shapes: Shapes, pixels: Array, ends: Array) -> None:
-    """`pixels` are in fixed point, and ring i of the shapes ends before `ends[i]`."""
-    bounds = np.concatenate([_NO_PIXELS, ends])
-    seen = np.flatnonzero(ends > bounds[:-1])
-    outlines = [pixels[start:end] for start, end in zip(bounds[seen].tolist(), ends[seen].tolist())]
-    fills, first = [*shapes.ring_fills[seen].tolist(), -1], 0
-    for ring, fill in enumerate(fills):
-        if fill != fills[first]:
-            cv2.fillPoly(picture, outlines[first:ring], shapes.colours[fills[first]], cv2.LINE_AA, SUBPIXEL_BITS)
-            first = ring
+        pixels = np.empty((4 * len(pixels), 2))
+    paint_rings(picture, shapes, pixels, ends, columns)
 
 
 @kernel
@@ -109,7 +93,6 @@ def _clip(ring: Array, view: Viewpoint, plane: int, kept: Array) -> int:
 
 @rule
 def _trace(ring: Array, lens: Lens, pixels: Array, written: int) -> int:
-    first, finest = written, _FINEST * (len(ring) > 8)
     for index in range(len(ring)):
         a, b = ring[index - 1], ring[index]
         right, down = a.right / a.forward, a.down / a.forward
@@ -117,8 +100,6 @@ def _trace(ring: Array, lens: Lens, pixels: Array, written: int) -> int:
         pieces = 1 + int(max(abs(to_right), abs(to_down)) / _LONGEST_SLOPE)
         for piece in range(min(pieces, len(pixels) - written)):
             column, row = to_pixel(lens, right + to_right * piece / pieces, down + to_down * piece / pieces)
-            pixels[written, 0] = math.floor(column * 2**SUBPIXEL_BITS + 0.5)
-            pixels[written, 1] = math.floor(row * 2**SUBPIXEL_BITS + 0.5)
-            apart = abs(pixels[written, 0] - pixels[written - 1, 0]) + abs(pixels[written, 1] - pixels[written - 1, 1])
-            written += written == first or apart >= finest
+            pixels[written, 0], pixels[written, 1] = column, row
+            written += 1
     return written

@@ -38,7 +38,7 @@ def _draw(world: Snapshot, windows: tuple[Window, ...]) -> Array:
     standing = solids(world, views[len(views) // 2].position)
     for window, view in zip(windows, views):
         for shapes in world.ground, standing:
-            paint_shapes(picture[:, window.column : window.column + window.width], shapes, view)
+            paint_shapes(picture, window.columns, shapes, view)
     return picture
 
 
@@ -60,5 +60,5 @@ def _backdrop(windows: tuple[Window, ...]) -> Array:
         [(colour, circle * radius, np.array([len(circle)])) for colour, radius in zip(colours, _HAZE_RADII_M)]
     )
     for window in windows:
-        paint_shapes(picture[:, window.column : window.column + window.width], discs, _viewpoint(window, np.zeros(3)))
+        paint_shapes(picture, window.columns, discs, _viewpoint(window, np.zeros(3)))
     return frozen(picture)

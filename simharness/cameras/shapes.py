@@ -15,7 +15,7 @@ class Shapes(NamedTuple):
     points: Array  # (n, 3); ring i is points[ring_starts[i]:ring_starts[i + 1]]
     ring_starts: Array
     ring_fills: Array  # each ring's index into `colours`
-    colours: Sequence[Colour]
+    colours: Array  # int64 (fills, 3)
 
 
 def pack_fills(fills: Sequence[tuple[Colour, Array, Array]]) -> Shapes:
@@ -26,10 +26,10 @@ def pack_fills(fills: Sequence[tuple[Colour, Array, Array]]) -> Shapes:
         np.column_stack([flat, np.zeros(len(flat))]),
         np.concatenate([[0], *sizes]).cumsum().astype(np.int64),
         np.repeat(np.arange(len(fills)), [len(ring_sizes) for ring_sizes in sizes]),
-        [colour for colour, _, _ in fills],
+        np.array([colour for colour, _, _ in fills], np.int64),
     )
 
 
 def pack_faces(faces: Array, colours: Array) -> Shapes:
     """From quadrilaterals (n, 4, 3) and their colours (n, 3)."""
-    return Shapes(faces.reshape(-1, 3), np.arange(len(faces) + 1) * 4, np.arange(len(faces)), colours.tolist())
+    return Shapes(faces.reshape(-1, 3), np.arange(len(faces) + 1) * 4, np.arange(len(faces)), np.minimum(colours, 255))

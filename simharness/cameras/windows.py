@@ -18,6 +18,10 @@ class Window(NamedTuple):
     width: int
     height: int
 
+    @property
+    def columns(self) -> range:
+        return range(self.column, self.column + self.width)
+
 
 def whole_window(camera: Camera) -> Window:
     return Window(camera, whole_lens(camera), 0, IMAGE_WIDTH, IMAGE_HEIGHT)

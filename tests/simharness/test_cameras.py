@@ -8,11 +8,15 @@ import cv2
 import gymnasium
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from navsim_files import dump
 from situations import on_avenue
 
 import simharness
+from simharness.cameras.filling import paint_rings
 from simharness.cameras.sensing import Sensing
+from simharness.cameras.shapes import pack_fills
 from simharness.course import Course, Rules
 from simharness.episode import Episode
 from simharness.scenarios import appearance
@@ -123,3 +127,13 @@ def test_a_policy_without_a_camera_does_not_even_load_opencv(tmp_path):
     run = f"simharness.evaluate(out={str(tmp_path)!r}, policy='pdm-closed', closed_loop=True, cameras='rendered')"
     program = f"import sys, simharness; print({run}['cameras'], 'cv2' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == ["none", "False"]
+
+
+@given(st.lists(st.tuples(st.floats(-20, 90), st.floats(-20, 60)), min_size=3, max_size=9))
+def test_a_filled_ring_covers_what_opencv_finds_inside_it_and_nothing_beyond_its_soft_edge(corners):
+    ring, picture = np.float32(corners).astype(float), np.zeros((40, 80, 3), np.uint8)
+    shapes = pack_fills([((200, 100, 50), ring, np.array([len(ring)]))])
+    paint_rings(picture, shapes, ring, shapes.ring_starts[1:], range(5, 75))
+    depths = np.array([[cv2.pointPolygonTest(np.float32(ring), (x, y), True) for x in range(70)] for y in range(40)])
+    assert (picture[:, 5:75][depths > 0.01] == (200, 100, 50)).all()
+    assert not (picture[:, 5:75][depths < -1.01].any() or picture[:, :5].any() or picture[:, 75:].any())
