@@ -39,14 +39,16 @@ class Drive:
         self.error: str | None = None
         self.is_scored = scene.future_steps > 0  # a hidden split is only planned for
         self._job = job
+        # It must not refer to `self`: a cycle would keep whole logs in memory until the next full collection.
+        self._episode = functools.cache(lambda: Episode(Course(scene, job.rules.for_scene(scene))))
 
-    @functools.cached_property
+    @property
     def episode(self) -> Episode:
-        return Episode(Course(self.scene, self.rules))
+        return self._episode()
 
     @functools.cached_property
     def _sensing(self) -> Sensing:
-        return Sensing(self._job.traits.sensors, self._job.cameras, self.scene, lambda: self.episode)
+        return Sensing(self._job.traits.sensors, self._job.cameras, self.scene, self._episode)
 
     def observe(self, prepared: Collection[tuple[str, int]]) -> Observation | None:
         if self.error is None:
