@@ -26,7 +26,7 @@ from simharness.scenarios.road_map import Block, Lane, RoadMap, Scenery
 _SMALL_BYTES = 8 * 2**20  # such a map is read in less time than it takes to keep it
 _ALIGNMENT = 64
 _INDEXES = ("arrays", "owners", "block_lanes", "block_index", "lane_index", "straight_on")
-_mapped = weakref.WeakKeyDictionary[RoadMap, mmap.mmap]()
+_mapped = weakref.WeakSet[mmap.mmap]()
 
 
 def kept_map(source: Path, read: Callable[[Path], RoadMap], read_scenery: Callable[[], Scenery]) -> RoadMap:
@@ -43,18 +43,16 @@ def kept_map(source: Path, read: Callable[[Path], RoadMap], read_scenery: Callab
             return _load(path, read_scenery)
         for outdated in folder.glob("*.map"):
             outdated.unlink()
-        release_all_but(None)
         _save(path, road_map := read(source))
         return _load(path, read_scenery)
     return road_map or read(source)
 
 
-def release_all_but(road_map: RoadMap | None) -> None:
-    """Runs go through the cities in turn. The other maps stay valid, and their pages come back when they are read."""
+def release_pages() -> None:
+    """Or a long run would come to hold every city whole. Maps stay valid: a page comes back when it is read."""
     if hasattr(mmap, "MADV_DONTNEED"):
-        for other, pages in list(_mapped.items()):
-            if other is not road_map:
-                pages.madvise(mmap.MADV_DONTNEED)
+        for pages in list(_mapped):
+            pages.madvise(mmap.MADV_DONTNEED)
 
 
 def _digest(*parts: object) -> str:
@@ -117,7 +115,7 @@ def _load(path: Path, read_scenery: Callable[[], Scenery]) -> RoadMap:
         read_scenery,
     )
     vars(road_map).update(content["indexes"])
-    _mapped[road_map] = pages
+    _mapped.add(pages)
     return road_map
 
 

@@ -98,7 +98,7 @@ def log_from_synthetic_scene(content: Any, path: Path, folders: Folders) -> Log:
         cameras=[frame["camera_dict"] for frame in frames],
         annotations=annotations + [_world_annotations(frame.tracked_objects.tracked_objects) for frame in later],
         later_lights=[
-            [(light.lane_connector_id, light.status == _RED) for light in frame.traffic_lights]
+            [(light["lane_connector_id"], light["status"] == _RED) for (light,) in frame.traffic_lights]
             for frame in content["extended_traffic_light_data"] or []
         ],
         synthetic=True,
@@ -152,9 +152,9 @@ def _log(
 def _world_annotations(objects: Sequence[Any]) -> _Annotations:
     """From nuPlan's Agent and StaticObject records, through their dictionaries, as there are thousands."""
     numbers: list[float] = []
-    things, names = list(map(fields_of, objects)), list(_KINDS)
+    things, names = [fields for (fields,) in objects], list(_KINDS)
     for thing in things:
-        box, velocity = fields_of(thing["_box"]), fields_of(thing["_velocity"]) if "_velocity" in thing else _AT_REST
+        box, velocity = thing["_box"][0], fields_of(thing["_velocity"]) if "_velocity" in thing else _AT_REST
         centre = fields_of(box["_center"])
         numbers += centre["x"], centre["y"], 0.0, box["_length"], box["_width"], box["_height"], centre["heading"]
         numbers += velocity["_x"], velocity["_y"], 0.0
@@ -164,7 +164,7 @@ def _world_annotations(objects: Sequence[Any]) -> _Annotations:
         table[:, :7],
         table[:, 7:],
         [names[thing["_tracked_object_type"]] for thing in things],
-        [fields_of(thing["_metadata"])["track_token"] for thing in things],
+        [thing["_metadata"][0]["track_token"] for thing in things],
     )
 
 

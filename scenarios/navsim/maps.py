@@ -10,7 +10,7 @@ import numpy as np
 import shapely
 
 from simharness.scenarios.errors import DataError, expecting
-from simharness.scenarios.map_cache import kept_map, release_all_but
+from simharness.scenarios.map_cache import kept_map, release_pages
 from simharness.scenarios.navsim.geopackage import GeoPackage, Layer, open_geopackage
 from simharness.scenarios.road_map import Block, Lane, RoadMap, Scenery
 
@@ -34,9 +34,8 @@ def map_file(maps: Path, name: str) -> Path:
 
 def open_map(maps: Path, name: str) -> RoadMap:
     path = map_file(maps, name)
-    road_map = _open_map(path, path.stat().st_mtime_ns)
-    release_all_but(road_map)
-    return road_map
+    release_pages()  # this is called once for each log
+    return _open_map(path, path.stat().st_mtime_ns)
 
 
 @functools.lru_cache(maxsize=4)
