@@ -22,7 +22,6 @@ summary = simharness.evaluate(out=out + "/run", **options)
 print(json.dumps(summary | {"cpu_seconds": time.process_time() - started}))
 """
 _FIRST_SCORE = "import simharness as s; s.score(s.open_scenes()['curve'], [[k, 0, 0] for k in range(1, 9)], {!r})"
-_REPEATS = 3
 
 
 def _differing_rows(ours: Path, theirs: Path) -> list[str]:
@@ -31,13 +30,15 @@ def _differing_rows(ours: Path, theirs: Path) -> list[str]:
     return sorted({token for token, x, y in cells if x != y and not abs(float(x or "nan") - float(y or "nan")) <= 1e-4})
 
 
-def evaluation(bench: Bench, what: str, peer: tuple[float, Path] | None = None, **options: object) -> Path:
+def evaluation(
+    bench: Bench, what: str, peer: tuple[float, Path] | None = None, repeats: int = 3, **options: object
+) -> Path:
     """Reports the median of a few runs, and returns a run's folder."""
     options, runs = ({} if "submission" in options else {"policy": "constant-velocity"}) | options, []
-    for _ in range(_REPEATS):
+    for _ in range(repeats):
         command = [sys.executable, "-c", _WARM_EVALUATION, out := bench.folder(), json.dumps(options, default=str)]
         runs.append(json.loads(child_cpu_seconds(command)[1]))
-    scenes, seconds = runs[0]["scenes"], sorted(run["cpu_seconds"] for run in runs)[_REPEATS // 2]
+    scenes, seconds = runs[0]["scenes"], sorted(run["cpu_seconds"] for run in runs)[repeats // 2]
     report(f"{what}, per scene of {scenes}", seconds / scenes, peer and peer[0] / scenes)
     if peer:
         print(f"| rows that differ from the devkit's: {_differing_rows(out / 'run/navsim.csv', peer[1])} | | | |")

@@ -47,7 +47,7 @@ def scaling(bench: Bench) -> None:
         "300 objects": _SMALL._replace(objects=(300, 300)),
     }.items():
         where = {"data": write_sets(bench.folder(), size), "split": ONE_STAGE}
-        evaluation(bench, f"`eval`, {what}", **where)
+        evaluation(bench, f"`eval`, {what}", repeats=1, **where)
         scenes = list(simharness.open_scenes(**where).values())[:45:9]
         for traffic in ("log", "idm", "reactive") if size in (_SMALL, _SMALL._replace(objects=(300, 300))) else ():
 
