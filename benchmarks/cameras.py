@@ -29,7 +29,7 @@ def save(folder: Path | None, name: str, rows: list[list[np.ndarray]], scale: fl
         picture = np.vstack([np.hstack(row) for row in rows])
         picture = cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
         folder.mkdir(parents=True, exist_ok=True)
-        cv2.imwrite(str(folder / name), cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))
+        cv2.imwrite(str(folder / name), cv2.cvtColor(picture, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 85])
 
 
 def street(options: argparse.Namespace, work: Path) -> None:
@@ -51,7 +51,7 @@ def street(options: argparse.Namespace, work: Path) -> None:
             flush=True,
         )
         shown += [[results[0].strip, results[0].truth]] * (name in OFFSETS)
-    save(options.pictures, "reprojection.png", shown, 0.35)
+    save(options.pictures, "reprojection.jpg", shown, 0.35)
 
 
 def real(options: argparse.Namespace, work: Path) -> None:
@@ -61,7 +61,7 @@ def real(options: argparse.Namespace, work: Path) -> None:
         cells = (f"{psnr:.1f} dB, {ssim:.3f}" for psnr, ssim in left_out(log, camera).values())
         print(f"| `{camera}` | {' | '.join(cells)} |", flush=True)
     pairs = [[rebuilt(log, 5, camera), decode(log.shots(5)[camera].image)] for camera in CAMERAS]
-    save(options.pictures, "left-out.png", pairs, 0.5)
+    save(options.pictures, "left-out.jpg", pairs, 0.5)
 
 
 def with_photographs(reference: Path, data: Path) -> dict[str, Path]:

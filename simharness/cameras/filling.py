@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from simharness.cameras.shapes import Shapes
-from simharness.scenarios.kernels import Array, inline_rule, kernel, rule
+from simharness.scenarios.appearance import Colour
+from simharness.scenarios.kernels import Array, Number, inline_rule, kernel
 
 _BITS = 32  # columns to a word of crossings
 _BIT_OF_REMAINDER = np.zeros(37, np.int64)  # powers of two leave distinct remainders
@@ -28,7 +29,7 @@ def _paint(
     """`picture` is [row, byte]. `crossings` has a bit for each pixel at which a row enters or leaves the fill."""
     width, start, top, bottom, least, most = len(ink) // 3, 0, len(picture), 0, len(ink) // 3, 0
     for ring in range(len(ends)):
-        colour = colours[fills[ring]]
+        colour = colours[fills[ring], 0], colours[fills[ring], 1], colours[fills[ring], 2]
         for at in range(start, ends[ring]):
             before = at - 1 if at > start else ends[ring] - 1
             x, y, to_x, to_y = pixels[before, 0], pixels[before, 1], pixels[at, 0], pixels[at, 1]
@@ -63,8 +64,10 @@ def _fill_row(row: Array, crossings: Array, first: int, last: int, ink: Array) -
             entered = -1 if entered >= 0 else column
 
 
-@rule
-def _soften(picture: Array, left: int, width: int, x: float, y: float, to_x: float, to_y: float, colour: Array) -> None:
+@inline_rule
+def _soften(
+    picture: Array, left: int, width: int, x: float, y: float, to_x: float, to_y: float, colour: Colour
+) -> None:
     """Blends the colour into the two pixels beside an edge, at each step along it."""
     is_steep = abs(to_y - y) > abs(to_x - x)
     along, to_along, across, to_across = (y, to_y, x, to_x) if is_steep else (x, to_x, y, to_y)
@@ -75,6 +78,12 @@ def _soften(picture: Array, left: int, width: int, x: float, y: float, to_x: flo
         for side in range(max(math.floor(middle), 0), min(math.floor(middle) + 2, sides)):
             share = int(256 * min(_SOFT_PX - abs(side - middle), 1.0))
             row, first = (step, left + 3 * side) if is_steep else (side, left + 3 * step)
-            for channel in range(3):
-                old = np.int64(picture[np.uint64(row), np.uint64(first + channel)])
-                picture[np.uint64(row), np.uint64(first + channel)] = old + ((colour[channel] - old) * share + 128 >> 8)
+            line = picture[np.uint64(row)]
+            _blend(line, np.uint64(first), colour[0], share)
+            _blend(line, np.uint64(first + 1), colour[1], share)
+            _blend(line, np.uint64(first + 2), colour[2], share)
+
+
+@inline_rule
+def _blend(line: Array, at: Number, value: int, share: int) -> None:
+    line[at] += (value - np.int64(line[at])) * share + 128 >> 8

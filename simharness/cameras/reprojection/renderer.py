@@ -27,7 +27,7 @@ from simharness.scenarios.rig import IMAGE_HEIGHT
 from simharness.scenarios.strip import Panel
 
 TRUSTED_FILLED = 0.15
-_MOST_SPARE_PHOTOS, _MOST_NEEDS = 4, 2500
+_MOST_SPARE_PHOTOS, _MOST_NEEDS, _FRAMES_AT_HAND = 4, 2500, 2
 # A spare photograph is read if it mends this share of the picture. Those of other cameras are seldom at hand.
 _LEAST_GAIN, _LEAST_GAIN_OF_OTHERS = 0.006, 0.015
 
@@ -121,12 +121,10 @@ def _offer(setting: Setting, names: Sequence[str], mesh: Mesh, number: int, key:
     viewing = Viewing(
         setting.moves[index], station.boxes.take(seen), setting.stayed[index][seen], setting.handicaps[index]
     )
-    # Another camera's depth would take three more images, for a few pixels.
-    cells = (
-        structure_of(station, camera)
-        if index < setting.main_stations or camera in names
-        else unknown_structure(camera in INWARD)
-    )
+    # Depth takes two more images, which an episode reads anyway only for its own cameras and nearby frames.
+    is_at_hand = camera in names and abs(station.frame - setting.stations[0].frame) <= _FRAMES_AT_HAND
+    has_depth = index < setting.main_stations or is_at_hand
+    cells = structure_of(station, camera) if has_depth else unknown_structure(camera in INWARD)
     offer(mesh, setting.boxes, number, eye, np.array(names) == camera, viewing, cells)
 
 
