@@ -20,7 +20,7 @@ from simharness.cameras.images import decode
 from simharness.cameras.reprojection.darkroom import forget
 from simharness.scenarios.generated.street import Street
 
-_SEEDS, _FRAMES = (1, 2, 3), (2, 4)  # the constants were chosen on seed 0
+_SEEDS, _FRAMES = (1, 2, 3), (2, 4)
 _MORE_OFFSETS = {"3 m sideways": (0, 3, 0), "4 m sideways": (0, 4, 0), "2 m along, between two frames": (2, 0, 0)}
 
 
