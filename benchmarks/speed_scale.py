@@ -37,7 +37,10 @@ def large(bench: Bench) -> None:
 
 
 def scaling(bench: Bench) -> None:
-    """One size at a time grows about tenfold. The split selects the same share of a longer log."""
+    """One size at a time grows about tenfold. The split selects the same share of a longer log.
+
+    A large map is kept by the first run, so the median of three leaves that out.
+    """
     vocabulary = np.load(bench.vocabulary)
     for what, size in {
         "4 logs of 100 frames with 30 objects, 16 junctions": _SMALL,
@@ -47,7 +50,7 @@ def scaling(bench: Bench) -> None:
         "300 objects": _SMALL._replace(objects=(300, 300)),
     }.items():
         where = {"data": write_sets(bench.folder(), size), "split": ONE_STAGE}
-        evaluation(bench, f"`eval`, {what}", repeats=1, **where)
+        evaluation(bench, f"`eval`, {what}", repeats=3 if size.side > _SMALL.side else 1, **where)
         scenes = list(simharness.open_scenes(**where).values())[:45:9]
         for traffic in ("log", "idm", "reactive") if size in (_SMALL, _SMALL._replace(objects=(300, 300))) else ():
 
