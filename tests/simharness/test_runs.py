@@ -95,7 +95,7 @@ def test_workers_change_nothing_and_a_policy_with_state_loads_once(data, tmp_pat
     summary = evaluate(out=tmp_path / "three", workers=3, **options)
     assert count(tmp_path / "loaded") == 1
     assert (summary["traffic"], (tmp_path / "three/navsim.csv").exists()) == (
-        ("idm", False) if closed_loop else ("log", True)
+        ("reactive", False) if closed_loop else ("log", True)
     )
     evaluate(out=tmp_path / "one", workers=1, **options)
     evaluate(out=tmp_path / "copies", workers=2, policy_per_worker=True, **options)
@@ -146,7 +146,7 @@ def test_a_scene_with_odd_data_costs_only_itself(own_data, tmp_path):
     dump(path, frames)
     assert evaluate(out=tmp_path / "run", data=own_data, split="few", policy="human")["failed"] == 2
     rows = rows_of(tmp_path / "run")
-    assert "roadblock '77'" in rows["curve+1"]["error"] and "TypeError" in rows["curve+2"]["error"]
+    assert "roadblock '77'" in rows["curve+1"]["error"] and "well-formed lights" in rows["curve+2"]["error"]
 
 
 def test_a_partial_run_says_so_and_is_completed_later(own_data, tmp_path):
