@@ -80,7 +80,7 @@ def commands(bench: Bench) -> None:
     }.items():
         for _ in range(2):  # the first may compile
             usage = usage_of([*COMMAND, *arguments, *[bench.folder() / "out"] * (arguments[-1] == "--out")])
-        report(f"{what}, wall", usage.wall_s)
+        report(what, usage.cpu_s)
 
 
 def start_up(bench: Bench) -> None:
@@ -92,5 +92,5 @@ def start_up(bench: Bench) -> None:
         ("warm start, to a first score", _FIRST_SCORE.format("log")),
         ("`import simharness`", "import simharness"),
     ]:
-        report(f"{what}, wall", usage_of([sys.executable, "-c", program], env).wall_s)
-    report("`simharness --help`, wall", usage_of([*COMMAND, "--help"]).wall_s)
+        report(what, usage_of([sys.executable, "-c", program], env).cpu_s)
+    report("`simharness --help`", usage_of([*COMMAND, "--help"]).cpu_s)
