@@ -3,9 +3,11 @@
 Compiled code never allocates: callers pass in room for results. That spares it all reference counting.
 """
 
+import contextlib
 import functools
 import hashlib
 import os
+import pickle
 import re
 import sys
 from collections.abc import Callable
@@ -16,6 +18,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 import numba
 import platformdirs
 from numba.core import event
+from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
@@ -39,9 +42,28 @@ def kernel(function: Function) -> Function:
     # Numba reads this setting while decorating, so other libraries' caches stay where they are.
     users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
     try:
-        return cast(Function, numba.njit(cache=_is_writable(folder), nogil=True, **_OPTIONS)(function))
+        compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+        if _is_writable(folder):
+            compiled._cache = _ForgivingCache(function)  # what `cache=True` does
+        return cast(Function, compiled)
     finally:
         numba.config.CACHE_DIR = users_folder
+
+
+class _ForgivingCache(FunctionCache):
+    """A damaged file or a full disk costs a compilation, not the run."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        with contextlib.suppress(OSError):
+            try:
+                return super().load_overload(sig, target_context)
+            except (EOFError, pickle.UnpicklingError):
+                self.flush()
+        return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):
+            super().save_overload(sig, data)
 
 
 def rule(function: Function) -> Function:

@@ -82,7 +82,8 @@ def test_a_page_works_as_written(page, workplace, tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_a_pages_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
-        assert (path := page.parent / (target or page.name)).exists(), target
+        path = page.parent / (target or page.name)
+        assert path.exists(), target
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", path.read_text())
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]

@@ -20,12 +20,15 @@ def run(folder, cache):
     return float(result.stdout), "Compiling" in result.stderr
 
 
-def test_the_cache_is_used_until_a_callee_in_another_file_changes(tmp_path):
+def test_the_cache_is_used_until_it_is_damaged_or_a_callee_in_another_file_changes(tmp_path):
     package = tmp_path / "simharness"
     shutil.copytree(Path(__file__).parents[2] / "scenarios", package / "scenarios")
     (package / "__init__.py").touch()
     assert run(tmp_path, tmp_path / "cache") == (5.0, True)
     assert run(tmp_path, tmp_path / "cache") == (5.0, False)
+    for stored in (tmp_path / "cache").rglob("*.nb?"):
+        stored.write_bytes(stored.read_bytes()[:40])
+    assert [run(tmp_path, tmp_path / "cache") for _ in range(2)] == [(5.0, True), (5.0, False)]
     callee = package / "scenarios/geometry.py"
     callee.write_text(callee.read_text().replace("math.sqrt(x * x + y * y)", "abs(x) + abs(y)"))
     assert run(tmp_path, tmp_path / "cache") == (7.0, True)
