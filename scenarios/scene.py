@@ -62,12 +62,16 @@ class Log:
     clip: Clip | None = None  # the same drive at 10 Hz, where the data set has that
     _lights_by_lane: dict[int, dict[int, bool]] = field(default_factory=dict, init=False)
 
+    def __post_init__(self) -> None:
+        frozen(self.ego)  # kernels are compiled for the read-only array
+
     def __getstate__(self) -> dict[str, Any]:
         """Without what it has read, which a data loader's worker reads for itself."""
         return {name: value for name, value in vars(self).items() if name not in ("map", "detections")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state | {"ego": frozen(state["ego"])})  # kernels are compiled for the read-only array
+        vars(self).update(state)
+        self.__post_init__()
 
     @cached_property
     def map(self) -> RoadMap:

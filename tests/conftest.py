@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 import venv
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import hypothesis
 import numpy
 import pytest
 from navsim_files import write_data_set
+from numba.core.dispatcher import Dispatcher
 from small_devkit import write_small_devkit
 
 import simharness
@@ -21,6 +23,15 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 def no_navsim_variables(monkeypatch):
     for name in "OPENSCENE_DATA_ROOT", "NUPLAN_MAPS_ROOT", "NAVSIM_DEVKIT_ROOT":
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def each_kernel_is_compiled_for_one_set_of_types():
+    """Another set, such as a writable array for a read-only one, costs users another compilation."""
+    yield
+    modules = [module for name, module in sys.modules.items() if name.startswith("simharness")]
+    kernels = {value for module in modules for value in vars(module).values() if isinstance(value, Dispatcher)}
+    assert {kernel.__name__: kernel.signatures for kernel in kernels if len(kernel.signatures) > 1} == {}
 
 
 @pytest.fixture(scope="session")

@@ -52,7 +52,7 @@ def workplace(data, tmp_path_factory):
 
 
 def run_command(line):
-    words = shlex.split(line.replace("POLICY", "my_planner.py:plan"), comments=True)
+    words = shlex.split(line.replace("POLICY", "my_planner.py:plan").replace("TOKEN", "curve"), comments=True)
     if words[:1] != ["simharness"]:
         return
     command = typer.main.get_command(app)

@@ -4,7 +4,6 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import numba
 import numpy as np
 import pytest
 from helpers import straight
@@ -107,15 +106,3 @@ def test_pdms_is_undefined_with_a_reason_where_v1_has_none(data, demo):
 def test_an_unknown_traffic_lists_the_choices(demo):
     with pytest.raises(SettingError, match="log, idm"):
         score(demo["curve"], straight(8), "dense")
-
-
-def test_each_kernel_is_compiled_for_one_set_of_types(data, demo, tmp_path):
-    simharness.evaluate(out=tmp_path / "a", data=data, split="staged", policy="pdm-closed", pdms=True)
-    simharness.evaluate(out=tmp_path / "b", policy="vision", closed_loop=True, horizon=1.3, replan_interval=0.3)
-    score(demo["curve"], straight(8)[None].repeat(3, 0), previous=None)
-    modules = [module for name, module in sys.modules.items() if name.startswith("simharness")]
-    kernels = {
-        k for module in modules for k in vars(module).values() if isinstance(k, numba.core.dispatcher.Dispatcher)
-    }
-    assert sum(bool(kernel.signatures) for kernel in kernels) > 20
-    assert [kernel.__name__ for kernel in kernels if len(kernel.signatures) > 1] == []
