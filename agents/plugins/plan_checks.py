@@ -13,14 +13,19 @@ _POSE_FIELDS = ("x", "y", "heading")
 _SHAPES = f"({PLAN_POSES}, 3) at {FRAME_S} s or ({PLAN_STEPS}, 3) at {STEP_S} s, each pose x, y, heading"
 
 
+def as_numbers(values: Any, what: str, shape: str = "") -> np.ndarray:
+    try:
+        array = np.asarray(values.detach().cpu().double() if hasattr(values, "detach") else values)  # torch tensors
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise PlanError(f"{what} must be an array{shape}; this has no such shape: {error}") from error
+    if array.dtype.kind not in "fiu":
+        raise PlanError(f"{what} must be an array of numbers{shape}, not {type(values).__name__}.")
+    return array
+
+
 def checked_plans(plans: Any) -> np.ndarray:
     """As float64 (N, poses, 3). One plan counts as a batch of one."""
-    try:
-        given = np.asarray(plans.detach().cpu().double() if hasattr(plans, "detach") else plans)  # torch tensors
-    except (TypeError, ValueError, RuntimeError) as error:
-        raise PlanError(f"A plan must be an array of shape {_SHAPES}; this has no such shape: {error}") from error
-    if given.dtype.kind not in "fiu":
-        raise PlanError(f"A plan must be an array of numbers of shape {_SHAPES}, not {type(plans).__name__}.")
+    given = as_numbers(plans, "A plan", f" of shape {_SHAPES}")
     if given.ndim not in (2, 3) or given.shape[-1] != 3:
         raise PlanError(f"A plan must have shape {_SHAPES}, not shape {given.shape}.")
     poses = given.shape[-2]

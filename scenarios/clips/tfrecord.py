@@ -40,26 +40,21 @@ def read_record(path: Path, offset: int) -> tuple[bytes, str | None]:
         raise DataError(f"{path} cannot be read: {error.strerror}.") from error
     if len(footer) < _FOOTER.size:
         return record, f"is truncated: the file ends after {len(record)} of its {length} bytes"
-    return record, None if _FOOTER.unpack(footer)[0] == _checksum(record) else "is corrupt: its checksum is wrong"
-
-
-def framed(record: bytes) -> bytes:
-    header = _HEADER.pack(len(record), _checksum(struct.pack("<Q", len(record))))
-    return header + record + _FOOTER.pack(_checksum(record))
+    return record, None if _FOOTER.unpack(footer)[0] == masked_checksum(record) else "is corrupt: its checksum is wrong"
 
 
 def _length(header: bytes) -> int:
     if len(header) < _HEADER.size:
         raise ValueError("is truncated: the file ends within its header")
     length, checksum = _HEADER.unpack(header)
-    if checksum != _checksum(header[:8]):
+    if checksum != masked_checksum(header[:8]):
         raise ValueError("has a corrupt header, or the file is no TFRecord; what follows cannot be read")
     if length > _LARGEST_RECORD_BYTES:
         raise ValueError(f"has {length} bytes, above the limit of {_LARGEST_RECORD_BYTES}")
     return int(length)
 
 
-def _checksum(content: bytes) -> int:
+def masked_checksum(content: bytes) -> int:
     """CRC-32C, masked as the format asks."""
     crc = int(google_crc32c.value(content))
     return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simharness.agents.plugins.futures import as_numbers
+from simharness.agents.plugins.futures import as_states
+from simharness.agents.plugins.plan_checks import as_numbers
 from simharness.continuation.task import Task
 from simharness.scenarios.clip import FARTHEST_M, POSE_FIELDS
 from simharness.scenarios.clips.argoverse import EGO_ID, EGO_NAME
@@ -27,7 +28,10 @@ def checked_futures(task: Task, object_ids: Any, states: Any, probability: Any =
     """Agents are matched by id. Raises a PlanError that names the scenario."""
     try:
         order = _order(task, object_ids)
-        states, steps = as_numbers(states, "The states"), task.protocol.future_steps
+        states, steps = (
+            as_states(states),
+            task.protocol.future_steps,
+        )
         if states.ndim != 4 or states.shape[1:] != (len(order), steps, 4) or not 1 <= len(states) <= MOST_SAMPLES:
             raise PlanError(
                 f"Under {task.protocol.name}, the states of the agents {listed(task.ids)} need shape (samples, "

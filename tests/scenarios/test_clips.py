@@ -9,14 +9,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import shapely
-from clip_files import BLOCK_M, ORIGIN, waymo_scenario, write_argoverse, write_shard
+from clip_files import BLOCK_M, ORIGIN, framed, waymo_scenario, write_argoverse, write_shard
 from helpers import rows_of
 from hypothesis import given
 from hypothesis import strategies as st
 
 import simharness
 from simharness.scenarios.clip import columns
-from simharness.scenarios.clips.tfrecord import framed
 from simharness.scenarios.clips.waymo_messages import message_class, number, number_types
 from simharness.scenarios.clips.wire import Messages
 from simharness.scenarios.errors import DataError

@@ -8,10 +8,11 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
-from helpers import cli, needs, results_of, rows_of
+from helpers import cli, needs, results_of, rows_of, straight
 
-from simharness import evaluate, evaluate_continuations
+from simharness import evaluate, evaluate_continuations, label
 from simharness.scenarios.kernels import cache_folder
 
 
@@ -62,3 +63,9 @@ def test_ray_gives_the_results_of_one_process(cluster, data, tmp_path):
     evaluate_continuations(model="lane-follow", out=tmp_path / "here")
     assert repr(rows_of(tmp_path / "ray")) == repr(rows_of(tmp_path / "here"))
     assert len(list((tmp_path / "ray" / "rollouts").iterdir())) == 6
+
+    np.save(plans := tmp_path / "plans.npy", [straight(4), straight(9, left=2)])
+    result = cli("label", "--plans", plans, "--out", tmp_path / "ray-labels", "--ray", address, env=environment)
+    assert result.returncode == 0, result.stderr
+    label(plans, tmp_path / "labels")
+    assert np.load(tmp_path / "ray-labels/epdms.npy").tolist() == np.load(tmp_path / "labels/epdms.npy").tolist()

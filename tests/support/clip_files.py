@@ -2,13 +2,14 @@
 
 import itertools
 import json
+import struct
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from simharness.scenarios.clips.tfrecord import framed
+from simharness.scenarios.clips.tfrecord import masked_checksum
 from simharness.scenarios.clips.waymo_messages import message_class
 
 BLOCK_M, KERB_M, JUNCTION_M, LANE_M = 80.0, 7.0, 10.0, 3.5
@@ -119,6 +120,11 @@ def waymo_scenario(name, size=2, agents=12, steps=91, seed=0):
     for _ in range(steps):
         scenario.signal_steps.add(signals=signals)
     return scenario
+
+
+def framed(record):
+    parts = struct.pack("<Q", len(record)), record
+    return b"".join(part + struct.pack("<I", masked_checksum(part)) for part in parts)
 
 
 def write_shard(path, scenarios):
