@@ -20,7 +20,7 @@ _STOPPING_MPS, _STOPPING_GAIN = 0.2, 0.5
 def track(poses: Array, start: Array, out: Array | None = None) -> Array:
     """EGO_STATE [plan, step] for POSE [plan, step], from the states in `start`: one for all, or one each."""
     rollouts = np.empty(poses.shape, EGO_STATE) if out is None else out
-    _track_all(poses, frozen(start.view()), np.empty(poses.shape[1] - 1, PROFILE), rollouts)
+    _track_all(poses, frozen(np.ascontiguousarray(start).view()), np.empty(poses.shape[1] - 1, PROFILE), rollouts)
     return rollouts
 
 

@@ -80,12 +80,12 @@ def number_types(message: str, *fields: str) -> dict[int, str]:
 
 
 def message_class(name: str) -> Any:
-    return message_factory.GetMessageClass(_pool().FindMessageTypeByName(name))
+    return _classes()[name]
 
 
 @functools.cache
-def _pool() -> Any:
-    """A pool of our own, so that Waymo's package may be loaded beside this one."""
+def _classes() -> dict[str, Any]:
+    """In a pool of our own, so that Waymo's package may be loaded too. Protobuf 4 crashes if one is collected."""
     file, field_class = descriptor_pb2.FileDescriptorProto(name="waymo.proto"), descriptor_pb2.FieldDescriptorProto
     for message_name, fields in _MESSAGES.items():
         message = file.message_type.add(name=message_name)
@@ -98,4 +98,4 @@ def _pool() -> Any:
                 field.type = getattr(field_class, f"TYPE_{kind.upper()}")
     pool = descriptor_pool.DescriptorPool()
     pool.Add(file)
-    return pool
+    return {name: message_factory.GetMessageClass(pool.FindMessageTypeByName(name)) for name in _MESSAGES}
