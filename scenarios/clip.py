@@ -19,6 +19,7 @@ SIGNAL = np.dtype([("step", "i8"), ("lane_id", "i8"), ("state", "i8"), ("x", "f8
 
 MOST_AGENTS, MOST_STEPS = 5000, 1000
 FARTHEST_M = 1e8
+_WIDEST_MAP_M = 20_000.0  # real ones span a few hundred metres
 
 
 class AgentType(IntEnum):
@@ -110,6 +111,8 @@ def check_states(ids: Array, states: Array) -> None:
 def check_points(points: Array) -> Array:
     if not (np.abs(points) < FARTHEST_M).all():
         raise ValueError(f"a map point is not a number within {FARTHEST_M:g} m of the origin")
+    if len(points) and np.ptp(points, axis=0).max() > _WIDEST_MAP_M:
+        raise ValueError(f"its map is wider than the limit of {_WIDEST_MAP_M:g} m")
     return points
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import cv2
+from PIL import Image
 
 from simharness.debugging.filming import Film
 from simharness.debugging.pictures import draw
@@ -30,26 +31,29 @@ def write_video(run: Run, token: str, out: Path) -> tuple[str, ...]:
         raise RunError(f"{out} exists. Choose another --out.")
     replay, row = run.replay(token), run.row(token)
     film, last = Film(replay, run.settings["cameras"]), run.rules.steps
-    frames = (cv2.cvtColor(draw(replay, film, step, row), cv2.COLOR_RGB2BGR) for step in range(last + 1))
-    with tempfile.TemporaryDirectory() as folder:  # OpenCV goes by a name's ending, and reports no cause of failure
-        draft = Path(folder, f"draft{suffix}")
-        if not (_write_gif if suffix == ".gif" else _write_movie)(draft, frames):
-            raise RunError(f"Cannot write {out}: this build of OpenCV does not encode {suffix}.")
-        with replacing(out) as temporary:
+    frames = (draw(replay, film, step, row) for step in range(last + 1))
+    with replacing(out) as temporary:
+        if suffix == ".gif":
+            _write_gif(temporary, frames)
+            return replay.notes
+        with tempfile.TemporaryDirectory() as folder:  # OpenCV goes by a name's ending, and reports no cause of failure
+            if not _write_movie(draft := Path(folder, f"draft{suffix}"), frames):
+                raise RunError(f"Cannot write {out}: this build of OpenCV does not encode {suffix}.")
             shutil.copyfile(draft, temporary)
     return replay.notes
 
 
-def _write_gif(path: Path, frames: Iterable[Array]) -> bool:
-    animation = cv2.Animation()
-    animation.frames = list(frames)
-    animation.durations = [round(STEP_S * 1e3) * n for n in [1] * (len(animation.frames) - 1) + [_HELD_STEPS]]
-    return cv2.imwriteanimation(str(path), animation, [cv2.IMWRITE_GIF_QUALITY, 8, cv2.IMWRITE_GIF_DITHER, 3])
+def _write_gif(path: Path, frames: Iterable[Array]) -> None:
+    """With Pillow, since the OpenCV that goes with NumPy 1 writes no GIF."""
+    first, *rest = (Image.fromarray(frame).quantize(method=Image.Quantize.FASTOCTREE) for frame in frames)
+    durations = [round(STEP_S * 1e3) * steps for steps in [1] * len(rest) + [_HELD_STEPS]]
+    first.save(path, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
 
 
 def _write_movie(path: Path, frames: Iterable[Array]) -> bool:
     writer = cv2.VideoWriter()
-    for frame in frames:
+    for picture in frames:
+        frame = cv2.cvtColor(picture, cv2.COLOR_RGB2BGR)
         codec = cv2.VideoWriter.fourcc(*_CODECS[path.suffix])
         if not (writer.isOpened() or writer.open(str(path), codec, 1 / STEP_S, frame.shape[1::-1])):
             return False

@@ -44,7 +44,7 @@ def visit(browser):
     def opened(path, fragment=""):
         page = context.new_page()
         for event in "console", "pageerror", "dialog":
-            page.on(event, complaints.append)
+            page.on(event, lambda complaint: complaints.append(complaint))
         page.on("request", lambda request: request.url.startswith(path.as_uri()) or complaints.append(request.url))
         page.goto(path.as_uri() + fragment)
         return page
