@@ -1,5 +1,7 @@
+import contextlib
+import io
+
 import pytest
-from typer.testing import CliRunner
 
 from simharness import evaluate
 from simharness.cli import app
@@ -10,9 +12,9 @@ def command():
     """Runs a command in this process and returns what it printed. Its errors are raised."""
 
     def run(*arguments):
-        result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-        assert result.exit_code == 0, result.output
-        return result.stdout
+        with contextlib.redirect_stdout(io.StringIO()) as printed:
+            assert not app(list(map(str, arguments)), standalone_mode=False), printed.getvalue()
+        return printed.getvalue()
 
     return run
 
