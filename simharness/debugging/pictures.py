@@ -77,8 +77,13 @@ def _write_board(board: Array, replay: Replay, step: int, scores: dict[str, floa
     def column(at_step: float) -> int:
         return _MARGIN + round((board.shape[1] - 2 * _MARGIN) * max(at_step, 0) / replay.course.rules.steps)
 
-    write(f"{replay.scene.token}   EPDMS {percent(scores['epdms'], 1)}", 42, _INK, 0.7)
-    write(f"{step * STEP_S:.1f} s   {replay.rollout[step]['vx']:.1f} m/s", 72, _INK, 0.6)
+    write(replay.scene.token, 42, _INK, 0.6)
+    write(
+        f"{step * STEP_S:.1f} s   {replay.rollout[step]['vx']:.1f} m/s   EPDMS {percent(scores['epdms'], 1)}",
+        72,
+        _INK,
+        0.6,
+    )
     cv2.line(board, (column(0), 94), (column(replay.course.rules.steps), 94), _FAINT, 2)
     row, last_row = 134, len(board) - _MARGIN
     for item in sorted(replay.scores.infractions(), key=lambda item: item.time or 0.0):
