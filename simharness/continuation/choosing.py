@@ -6,13 +6,11 @@ from pathlib import Path
 from simharness.continuation.options import ContinuationOptions
 from simharness.continuation.saved import Saved, find_saved
 from simharness.continuation.work import Item
-from simharness.runs.selection import Selection
+from simharness.runs.selection import BEYOND_LIMIT, Selection
 from simharness.runs.survey import Survey
 from simharness.scenarios.clock import PLAN_STEPS
 from simharness.scenarios.errors import DataError
 from simharness.scenarios.scene_set import Entry, SceneSet
-
-_BEYOND_LIMIT = "beyond --limit"
 
 
 def needed_part(scenes: SceneSet, options: ContinuationOptions) -> SceneSet:
@@ -40,7 +38,7 @@ def choose(options: ContinuationOptions, found: Survey, unread: int, scratch: Pa
     if options.limit:
         selection.keep_first(options.limit)
     if unread:
-        selection.left_out[_BEYOND_LIMIT] = selection.left_out.get(_BEYOND_LIMIT, 0) + unread
+        selection.left_out[BEYOND_LIMIT] = selection.left_out.get(BEYOND_LIMIT, 0) + unread
     for path, member in zip(paths, members):
         found.report(f"Scenarios missing from {path}", [token for token in selection.scenes if token not in member])
     items = _items(selection, members)

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import json
 import shutil
 import time
 import uuid
@@ -24,7 +23,7 @@ from simharness.continuation.task import Task
 from simharness.continuation.work import SCHEMA, Item, Job, continue_items
 from simharness.runs import store
 from simharness.runs.aggregation import defined_mean
-from simharness.runs.identity import refuse_other_run
+from simharness.runs.identity import as_stored, refuse_other_run
 from simharness.runs.pools import InlinePool, Pool, RayPool, local_pool
 from simharness.runs.progress import Progress, no_progress
 from simharness.runs.survey import is_quick_to_survey, survey
@@ -95,7 +94,7 @@ def _identity(options: ContinuationOptions, scenes: SceneSet, first: Task, ensem
         **scenes.origin,
         "split_digest": scenes.split.digest(),
         **labels,
-        "model_args": json.loads(json.dumps(dict(options.model_args), default=str)),
+        "model_args": as_stored(options.model_args),
         "model_python": options.model_python and str(options.model_python),
         "rollouts": [str(path) for path in options.rollout_paths],
         **{name: getattr(options, name) for name in ("samples", "seed", "keep_rollouts", "limit")},

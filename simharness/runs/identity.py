@@ -24,8 +24,8 @@ def identity(prepared: Preparation) -> dict[str, Any]:
         **prepared.scenes.origin,
         "split_digest": split.digest(),
         "policy": spec and spec.name,
-        "policy_args": _as_stored(options.policy_args),
-        "camera_args": _as_stored(options.camera_args) or None,
+        "policy_args": as_stored(options.policy_args),
+        "camera_args": as_stored(options.camera_args) or None,
         "policy_python": spec and spec.python,
         "device": options.device,
         "submission": options.submission and os.path.abspath(options.submission),
@@ -42,7 +42,7 @@ def identity(prepared: Preparation) -> dict[str, Any]:
     return labels | {"split": split.name} | stored | files
 
 
-def _as_stored(arguments: Mapping[str, Any]) -> Any:
+def as_stored(arguments: Mapping[str, Any]) -> Any:
     return json.loads(json.dumps(dict(arguments), default=str))
 
 

@@ -11,6 +11,8 @@ from simharness.scenarios.kernels import Array
 from simharness.scenarios.navsim.submissions import Submission
 from simharness.scenarios.split import Group
 
+BEYOND_LIMIT = "beyond --limit"
+
 
 @dataclass
 class Selection:
@@ -41,7 +43,7 @@ class Selection:
         for tokens in [group.tokens for group in self.groups] or [[token] for token in self.scenes]:
             if len(first) < limit:
                 first.update(tokens)
-        self.keep(lambda found: found.entry.token in first, "beyond --limit")
+        self.keep(lambda found: found.entry.token in first, BEYOND_LIMIT)
         self.keep_whole_groups()
 
 
