@@ -7,7 +7,7 @@ import numpy as np
 
 from simharness.scenarios.clock import PLAN_S, PLAN_STEPS, STEP_S
 from simharness.scenarios.geometry import to_frame, to_local, wrap_angle
-from simharness.scenarios.kernels import Array, inline_rule, kernel
+from simharness.scenarios.kernels import Array, inline_rule, kernel, rule
 
 POSE = np.dtype([("x", "f8"), ("y", "f8"), ("heading", "f8")])
 
@@ -24,8 +24,8 @@ def sample_timed_path(poses: Array, time_us: int) -> Array:
 
 def _sampled(paths: Array, origin: Array | Sequence[float], time_us: int, has_exact_times: bool) -> Array:
     samples, positions = np.empty((len(paths), PLAN_STEPS + 1), POSE), np.empty(PLAN_STEPS + 1)
-    _locate_steps(paths.shape[1], time_us, has_exact_times, positions)
-    _sample(paths, float(origin[0]), float(origin[1]), float(origin[2]), positions, samples)
+    x, y, heading = float(origin[0]), float(origin[1]), float(origin[2])
+    _sample(paths, x, y, heading, time_us, has_exact_times, positions, samples)
     return samples
 
 
@@ -35,7 +35,7 @@ def _clock(time_us: int, seconds: float) -> int:
     return int((seconds + time_us * 1e-6) * 1e6) - time_us
 
 
-@kernel
+@rule
 def _locate_steps(poses: int, time_us: int, has_exact_times: bool, positions: Array) -> None:
     """Where each step lies among the poses, counted from the origin."""
     spacing, knot, before_us, after_us = PLAN_S / poses, -1, 0, 0
@@ -49,7 +49,17 @@ def _locate_steps(poses: int, time_us: int, has_exact_times: bool, positions: Ar
 
 
 @kernel
-def _sample(paths: Array, x: float, y: float, heading: float, positions: Array, samples: Array) -> None:
+def _sample(
+    paths: Array,
+    x: float,
+    y: float,
+    heading: float,
+    time_us: int,
+    has_exact_times: bool,
+    positions: Array,
+    samples: Array,
+) -> None:
+    _locate_steps(paths.shape[1], time_us, has_exact_times, positions)
     cos, sin = math.cos(heading), math.sin(heading)
     for index in range(len(paths)):
         for step in range(len(positions)):

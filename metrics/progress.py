@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from simharness.metrics.findings import NONE, Finding
 from simharness.metrics.road import Road
 from simharness.scenarios.kernels import Array, Record, rule
@@ -26,6 +24,7 @@ def _arc(state: Record, road: Road) -> float:
     return nearest_within(road.centerline, centre.x, centre.y, math.inf)[1]
 
 
-def rate_progress(gained: Array, best: Array) -> Array:
+@rule
+def rate_progress(gained: float, best: float) -> float:
     """Where the best is no more than 5 m, any progress is full progress."""
-    return np.where(best > _NEGLIGIBLE_M, np.minimum(gained / np.maximum(best, _NEGLIGIBLE_M), 1.0), 1.0)
+    return min(gained / best, 1.0) if best > _NEGLIGIBLE_M else 1.0

@@ -10,11 +10,12 @@ import numpy as np
 from simharness.metrics.findings import EP, METRICS
 from simharness.metrics.progress import rate_progress
 from simharness.scenarios.errors import SettingError
-from simharness.scenarios.kernels import Array
+from simharness.scenarios.kernels import Array, kernel, rule
 
 # NAVSIM's filter could forgive all but EC. It scores the human alone and without history, so EP and HC never fail.
 FORGIVABLE = ("nc", "dac", "ddc", "tlc", "ttc", "lk")
 _IS_FORGIVABLE = np.isin(METRICS, FORGIVABLE)
+_TERM = np.dtype([("multiplies", "?"), ("weight", "f8")], align=True)  # one for each metric
 
 
 @dataclass(frozen=True)
@@ -26,33 +27,24 @@ class ScoreVersion:
     scales_progress: bool = False  # whether the multipliers also scale the progress that EP rates
 
     @cached_property
-    def _columns(self) -> tuple[list[int], list[int], Array]:
-        multipliers, weighted = ([METRICS.index(name) for name in names] for names in (self.multipliers, self.weights))
-        return multipliers, weighted, np.array(list(self.weights.values()), np.float64)
-
-    def multiplier(self, values: Array) -> Array:
-        return values[..., self._columns[0]].prod(axis=-1)
+    def _formula(self) -> Array:
+        return np.array([(name in self.multipliers, self.weights.get(name, 0.0)) for name in METRICS], _TERM)
 
     def total(self, values: Array) -> Array:
         """An undefined sub-score, as EC is without an adjacent scene, is left out with its weight."""
-        _, columns, weights = self._columns
-        weighted = values[..., columns] * weights
-        defined = ~np.isnan(weighted)
-        weight = (defined * weights).sum(axis=-1)
-        return self.multiplier(values) * weighted.sum(axis=-1, where=defined) / np.where(weight > 0, weight, np.nan)
+        totals = np.empty(values.shape[:-1])
+        _add_up(self._formula, np.array(values, np.float64, order="C").reshape(-1, len(METRICS)), totals.reshape(-1))
+        return totals[()]
 
     def safe_progress(self, findings: Array) -> Array:
         """The metres that count when rollouts are compared."""
-        return findings["measured"][:, EP] * self.multiplier(findings["value"])
+        metres = np.empty(len(findings))
+        _measure_safe_progress(self._formula, findings, metres)
+        return metres
 
-    def rate_progress(self, findings: Array, rival_m: Array | float) -> None:
-        """Complete EP in FINDING [rollout, metric], against a rival's safe progress."""
-        safe, ep = self.safe_progress(findings), findings[:, EP]
-        ep["limit"] = np.maximum(safe, rival_m)
-        if self.scales_progress:
-            ep["value"] = rate_progress(safe, ep["limit"]) * (self.multiplier(findings["value"]) > 0)
-        else:
-            ep["value"] = rate_progress(ep["measured"], ep["limit"])
+    def rate_progress(self, findings: Array, rivals_m: Array) -> None:
+        """Complete EP in FINDING [rollout, metric], against rivals' safe progress: one for all, or one each."""
+        _rate_progress(self._formula, self.scales_progress, findings, rivals_m)
 
     def reweighted(self, text: str) -> "ScoreVersion":
         """With the weights in text such as "ep=5,lk=0" replaced, or with "equal" weights."""
@@ -74,6 +66,43 @@ class ScoreVersion:
         if not any(weight for name, weight in weights.items() if name != "ec"):
             raise SettingError("A weight other than EC's must be above 0, since some scenes have no EC.")
         return replace(self, weights=weights)
+
+
+@rule
+def _multiplier(formula: Array, values: Array) -> float:
+    product = 1.0
+    for metric in range(len(formula)):
+        if formula[metric].multiplies:
+            product *= values[metric]
+    return product
+
+
+@kernel
+def _add_up(formula: Array, values: Array, totals: Array) -> None:
+    for index in range(len(values)):
+        weighted = weights = 0.0
+        for metric in range(len(formula)):
+            if not math.isnan(values[index, metric]):
+                weighted += values[index, metric] * formula[metric].weight
+                weights += formula[metric].weight
+        totals[index] = _multiplier(formula, values[index]) * weighted / weights
+
+
+@kernel
+def _measure_safe_progress(formula: Array, findings: Array, metres: Array) -> None:
+    for index in range(len(findings)):
+        metres[index] = findings[index, EP].measured * _multiplier(formula, findings[index]["value"])
+
+
+@kernel
+def _rate_progress(formula: Array, is_scaled: bool, findings: Array, rivals_m: Array) -> None:
+    for index in range(len(findings)):
+        ep, multiplier = findings[index, EP], _multiplier(formula, findings[index]["value"])
+        safe = ep.measured * multiplier
+        ep.limit = max(safe, rivals_m[min(index, len(rivals_m) - 1)])
+        ep.value = (
+            rate_progress(safe, ep.limit) * (multiplier > 0) if is_scaled else rate_progress(ep.measured, ep.limit)
+        )
 
 
 EPDMS = ScoreVersion(("nc", "dac", "ddc", "tlc"), {"ep": 5.0, "ttc": 5.0, "lk": 2.0, "hc": 2.0, "ec": 2.0})

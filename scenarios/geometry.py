@@ -24,17 +24,17 @@ CORNER_NAMES = ("front left", "rear left", "rear right", "front right")
 
 def to_local(poses: Array, origin: Array) -> Array:
     """Poses (..., 3) as seen from the pose `origin`."""
-    local = np.subtract(poses, origin, dtype=np.float64, order="C")
-    _turn_into_frame(local.reshape(-1, 3), float(origin[2]))
+    local = np.array(poses, np.float64, order="C")
+    _move_into_frame(local.reshape(-1, 3), float(origin[0]), float(origin[1]), float(origin[2]))
     return local
 
 
 @kernel
-def _turn_into_frame(offsets: Array, heading: float) -> None:
+def _move_into_frame(poses: Array, x: float, y: float, heading: float) -> None:
     cos, sin = math.cos(heading), math.sin(heading)
-    for offset in offsets:
-        offset[0], offset[1] = to_frame(offset[0], offset[1], cos, sin)
-        offset[2] = wrap_angle(offset[2])
+    for pose in poses:
+        pose[0], pose[1] = to_frame(pose[0] - x, pose[1] - y, cos, sin)
+        pose[2] = wrap_angle(pose[2] - heading)
 
 
 def to_world(poses: Array, origin: Array) -> Array:

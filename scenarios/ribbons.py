@@ -44,12 +44,13 @@ class Stretch(NamedTuple):
 
 def make_ribbon(path: Array, start: float, end: float, half_width: float, overhang: float) -> Array:
     """The ribbon between two arc lengths of a path, continued straight for `overhang` at both ends."""
-    nodes = np.empty(2 * _most_leaves(path, start, end), NODE)
-    return nodes[: _fill_ribbon(path, start, end, half_width, overhang, nodes)]
+    nodes = np.empty(most_nodes(path, start, end), NODE)
+    return nodes[: fill_ribbon(path, start, end, half_width, overhang, nodes)]
 
 
 @kernel
-def _fill_ribbon(path: Array, start: float, end: float, half_width: float, overhang: float, nodes: Array) -> int:
+def fill_ribbon(path: Array, start: float, end: float, half_width: float, overhang: float, nodes: Array) -> int:
+    """`make_ribbon` in room for `most_nodes`. Returns how many it has."""
     first, last = segment_at(path, start), segment_at(path, end)
     count, reached = 0, start
     previous = Rect(path[last].x, path[last].y, 1.0, 0.0, 0.0, half_width)
@@ -73,14 +74,14 @@ def _fill_ribbon(path: Array, start: float, end: float, half_width: float, overh
 
 
 @kernel
-def _most_leaves(path: Array, start: float, end: float) -> int:
+def most_nodes(path: Array, start: float, end: float) -> int:
     leaves, before_x, before_y = 2, 0.0, 0.0
     for index in range(segment_at(path, start), segment_at(path, end) + 1):
         dx, dy = path[index].x - path[index - 1].x, path[index].y - path[index - 1].y
         cos, sin = to_frame(dx, dy, before_x, before_y)
         leaves += 2 if abs(sin) < cos * _JOINT_STEP else 2 + round(math.pi / _JOINT_STEP)
         before_x, before_y = dx, dy
-    return leaves
+    return 2 * leaves
 
 
 @inline_rule
@@ -115,12 +116,9 @@ def _add_overhang(nodes: Array, count: int, piece: Rect, arc: float, overhang: f
 def _add_joint(nodes: Array, count: int, before: Rect, after: Rect, arc: float) -> int:
     """Fill the wedge that opens on the outside of a turn."""
     cos, sin = to_frame(after.cos, after.sin, before.cos, before.sin)
-    turn = math.atan2(sin, cos)
-    if abs(turn) < _STRAIGHT:
+    if abs(sin) < cos * _STRAIGHT:
         return count
-    slices = max(1, round(abs(turn) / _JOINT_STEP))
-    half_turn = turn / slices / 2
-    cos, sin = math.cos(half_turn), math.sin(half_turn)
+    slices, cos, sin = _slices_of_turn(cos, sin)
     x, y = rect_point(before, before.half_length, 0.0)
     along_x, along_y = before.cos, before.sin
     for index in range(slices):
@@ -129,6 +127,17 @@ def _add_joint(nodes: Array, count: int, before: Rect, after: Rect, arc: float) 
         set_leaf(nodes[count + index], rect, arc, arc)
         along_x, along_y = to_frame(along_x, along_y, cos, -sin)
     return count + slices
+
+
+@inline_rule
+def _slices_of_turn(cos: float, sin: float) -> tuple[int, float, float]:
+    """How many slices round off a turn, and the cosine and sine of half of one."""
+    if abs(sin) < cos * _JOINT_STEP:  # nearly every joint; trigonometry would take a third of a ribbon's time
+        half_cos = math.sqrt((1 + cos) / 2)
+        return 1, half_cos, sin / (2 * half_cos)
+    turn = math.atan2(sin, cos)
+    slices = max(1, round(abs(turn) / _JOINT_STEP))
+    return slices, math.cos(turn / slices / 2), math.sin(turn / slices / 2)
 
 
 @rule

@@ -34,7 +34,13 @@ class Route:
 
     def speed_limit(self, pose: Array) -> float:
         """The limit of the route's lane at a pose, in m/s; NaN where the map has none."""
-        return self.map.lanes[_lane_at(self.map, self.lanes, pose)].speed_limit
+        return self.map.lanes[
+            _lane_at(self.map, self.lanes, pose) if self._limits_differ else self.lanes[0]
+        ].speed_limit
+
+    @functools.cached_property
+    def _limits_differ(self) -> bool:
+        return len(np.unique(self.map.arrays.speed_limits[list(self.lanes)])) > 1
 
 
 def command_along(centerline: Array, pose: Array) -> int:

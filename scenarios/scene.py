@@ -12,12 +12,11 @@ import numpy as np
 from simharness.scenarios.clip import Clip
 from simharness.scenarios.clock import HISTORY_FRAMES, STEP_S, STEPS_PER_FRAME
 from simharness.scenarios.errors import DataError, SettingError
-from simharness.scenarios.geometry import wrap_angle
 from simharness.scenarios.kernels import Array, frozen
 from simharness.scenarios.rig import Camera, Relief
 from simharness.scenarios.road_map import RoadMap
 from simharness.scenarios.tracks import Tracks, interpolate_tracks
-from simharness.scenarios.vehicle import ego_poses, ego_states, ego_values
+from simharness.scenarios.vehicle import ego_poses, states_between
 
 LEFT, STRAIGHT, RIGHT, UNKNOWN = range(4)  # driving commands
 
@@ -52,7 +51,7 @@ class Log:
     ego: Array  # EGO_STATE
     commands: Sequence[int]
     routes: Sequence[Sequence[str]]  # block ids
-    lights: Sequence[Sequence[tuple[int | str, bool]]]  # lane id and whether it is red
+    lights: Sequence[Sequence[tuple[str, bool]]]  # lane id and whether it is red
     traffic_frames: int  # how many frames have detections; 0 in a split without annotations
     read_map: Callable[[], RoadMap]
     read_detections: Callable[[], Detections]
@@ -60,7 +59,7 @@ class Log:
     synthetic: bool = False
     read_relief: Callable[[], Relief] | None = None  # without it, the world is flat
     clip: Clip | None = None  # the same drive at 10 Hz, where the data set has that
-    _lights_by_lane: dict[int, dict[int, bool]] = field(default_factory=dict, init=False)
+    _signals: dict[int, tuple[dict[int, bool], frozenset[int]]] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
         frozen(self.ego)  # kernels are compiled for the read-only array
@@ -82,13 +81,18 @@ class Log:
         return self.read_detections()
 
     def lights_at(self, frame: int) -> Mapping[int, bool]:
-        if frame not in self._lights_by_lane:
-            states: dict[int, bool] = {}
-            for name, red in self.lights[frame] if frame < len(self.lights) else ():
-                if (lane := self.map.lane_index.get(str(name))) is not None:
-                    states[lane] = bool(red) or states.get(lane, False)
-            self._lights_by_lane[frame] = states
-        return self._lights_by_lane[frame]
+        return self._signals_at(frame)[0]
+
+    def red_lanes_at(self, frame: int) -> frozenset[int]:
+        return self._signals_at(frame)[1]
+
+    def _signals_at(self, frame: int) -> tuple[dict[int, bool], frozenset[int]]:
+        """A lane that is listed twice is red if either entry is."""
+        if frame not in self._signals:
+            index, listed = self.map.lane_index, self.lights[frame] if frame < len(self.lights) else ()
+            red = frozenset([index[name] for name, is_red in listed if is_red and name in index])
+            self._signals[frame] = {index[name]: index[name] in red for name, _ in listed if name in index}, red
+        return self._signals[frame]
 
 
 @dataclass(frozen=True, repr=False)
@@ -167,8 +171,8 @@ class Scene:
         """Whether each signalled lane is red. A frame's lights hold until the next frame."""
         return self.log.lights_at(self.frame + step // STEPS_PER_FRAME)
 
-    def red_lanes(self, step: int) -> set[int]:
-        return {lane for lane, red in self.lights(step).items() if red}
+    def red_lanes(self, step: int) -> frozenset[int]:
+        return self.log.red_lanes_at(self.frame + step // STEPS_PER_FRAME)
 
     def shot(self, camera: str, frames_ago: int = 0) -> Shot:
         frame = self.frame - frames_ago
@@ -185,21 +189,11 @@ class Scene:
 
     def past_states(self, at: Array, frame_times: Array) -> Array:
         """EGO_STATE at times within the history, whose frames are taken to lie at `frame_times`."""
-        values = ego_values(self.log.ego[self.history])
-        before = np.minimum(np.searchsorted(frame_times, at, "right"), HISTORY_FRAMES - 1) - 1
-        change = values[before + 1] - values[before]
-        change[:, 2] = wrap_angle(change[:, 2])
-        share = (at - frame_times[before]) / (frame_times[before + 1] - frame_times[before])
-        return ego_states(values[before] + share[:, None] * change)
+        return states_between(self.log.ego[self.history], frame_times, at)
 
     def human_poses(self, steps: Array) -> Array:
         """Where the human drove, (len(steps), 3) in the world. Past the log's end it keeps its last velocity."""
         if self.synthetic:
             raise SettingError(f"Scene {self.token} is synthetic: no human drove it.")
-        frames = self.frame + steps / STEPS_PER_FRAME
-        before = np.minimum(frames.astype(np.int64), len(self.log.ego) - 2)
-        poses = ego_poses(self.log.ego)
-        change, share = poses[before + 1] - poses[before], frames - before
-        result = poses[before] + share[:, None] * change
-        result[:, 2] = poses[before, 2] + np.minimum(share, 1.0) * wrap_angle(change[:, 2])
-        return result
+        ego = self.log.ego
+        return ego_poses(states_between(ego, (np.arange(len(ego)) - self.frame) * STEPS_PER_FRAME, steps))

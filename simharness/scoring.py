@@ -25,6 +25,7 @@ from simharness.metrics.totals import EPDMS, PDMS
 from simharness.scenarios.clock import PLAN_STEPS, STEP_S, STEPS_PER_FRAME
 from simharness.scenarios.errors import PlanError, SettingError
 from simharness.scenarios.kernels import Array, frozen
+from simharness.scenarios.records import joined
 from simharness.scenarios.scene import Log, Scene
 from simharness.scenarios.tracks import Tracks
 from simharness.scenarios.vehicle import EGO_STATE, ego_poses
@@ -95,7 +96,7 @@ def score_episode(episode: Episode) -> Scores:
     elif PLAN_STEPS + 1 - shift < SHORTEST_STEPS:
         reasons["ec"] = "consecutive plans overlap too little"
     else:
-        tracked = np.array([plan[0] for plan in episode.tracked_plans], EGO_STATE)
+        tracked = joined(episode.tracked_plans, EGO_STATE).reshape(-1, PLAN_STEPS + 1)
         pairs = extended_comfort(tracked[:-1], tracked[1:], shift)
         worst = (pairs["measured"] / pairs["limit"]).argmax()
         findings[:, EC] = pairs[worst]

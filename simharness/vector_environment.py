@@ -7,14 +7,14 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space, concatenate, create_empty_array
 
+from simharness.agents.plugins.plan_checks import checked_plan
 from simharness.environment import DriveEnv
-from simharness.episode import advance_together
 from simharness.scenarios.errors import PlanError, SettingError
 from simharness.scenarios.kernels import Array
 
 
 class DriveVectorEnv(VectorEnv[Any, Any, Any]):
-    """Environments that share one data set, and whose plans the engine tracks as one batch.
+    """Environments that share one data set, its maps and its cameras.
 
     It takes the arguments of `DriveEnv`, and behaves as Gymnasium's SyncVectorEnv in each `autoreset_mode`.
     `options["token"]` is one token for all environments or a list with one for each.
@@ -55,8 +55,9 @@ class DriveVectorEnv(VectorEnv[Any, Any, Any]):
             raise PlanError(f"{self.num_envs} environments need {self.num_envs} actions, not {len(actions)}.")
         resets_now = self.autoreset_mode == AutoresetMode.NEXT_STEP
         stepping = {i: env for i, env in enumerate(self.envs) if not (resets_now and env.episode.done)}
-        plans = [env.plan_of(actions[index]) for index, env in stepping.items()]
-        advance_together([env.episode for env in stepping.values()], plans)
+        plans = [checked_plan(env.plan_of(actions[index])) for index, env in stepping.items()]  # before any moves
+        for env, plan in zip(stepping.values(), plans):
+            env.episode.advance(plan)
         rewards, ended = np.zeros(self.num_envs), np.zeros(self.num_envs, np.bool_)
         infos: dict[str, Any] = {}
         for index, env in enumerate(self.envs):

@@ -38,21 +38,28 @@ def scored_proposals(world: World, version: ScoreVersion = EPDMS) -> tuple[Array
     ego, route, road = frozen(world.ego.view()), world.route, world.road
     steps = PLAN_STEPS + LOOK_AHEAD_STEPS * is_v1  # v1 checks TTC up to the plan's last step
     expected = forecast(ego, world.tracks, world.step, steps)
-    red = np.array(sorted(world.scene.red_lanes(world.step).intersection(route.lanes)), np.int64)
+    lights = _lights_held(route, world.scene.red_lanes(world.step))
     limit = route.speed_limit(world.pose)
-    obstacles = Obstacles(expected, road.polygons, red)
+    obstacles = Obstacles(expected, road.polygons, lights.lanes)
     proposals = propose(_paths(route), ego, limit if limit > 0 else _DEFAULT_LIMIT_MPS, obstacles)
 
     rollouts = track(proposals, ego)
-    findings = judge_driving(rollouts, road, RedLights(red, np.ones((len(red), PLAN_STEPS + 1), np.bool_)), expected)
+    findings = judge_driving(rollouts, road, lights, expected)
     if is_v1:
         judge_v1_comfort(rollouts, findings)
     else:
         findings["value"][:, HC] = 1.0  # the planner is given no history to judge comfort by
-    version.rate_progress(findings, version.safe_progress(findings).max())
+    version.rate_progress(findings, version.safe_progress(findings).max(keepdims=True))
     return proposals, version.total(findings["value"])
 
 
 @functools.lru_cache(maxsize=16)
-def _paths(route: Route) -> list[Array]:
-    return [route.centerline, *(shifted_left(route.centerline, offset) for offset in _SIDE_OFFSETS_M)]
+def _lights_held(route: Route, red_lanes: frozenset[int]) -> RedLights:
+    """What is red now is expected to stay so."""
+    lanes = np.array(sorted(red_lanes.intersection(route.lanes)), np.int64)
+    return RedLights(lanes, np.ones((len(lanes), PLAN_STEPS + 1), np.bool_))
+
+
+@functools.lru_cache(maxsize=16)
+def _paths(route: Route) -> tuple[Array, ...]:
+    return route.centerline, *(shifted_left(route.centerline, offset) for offset in _SIDE_OFFSETS_M)

@@ -1,7 +1,6 @@
 """PDM-Closed's proposals along one path: IDM at five shares of the speed limit."""
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +14,17 @@ from simharness.scenarios.geometry import Rect, reach, rect_distance, separation
 from simharness.scenarios.kernels import Array, Record, inline_rule, kernel, rule
 from simharness.scenarios.paths import pose_at, project, segment_at
 from simharness.scenarios.polygons import Polygons, contains, crosses_outline, distance_within, edge_rect, edges_near
-from simharness.scenarios.ribbons import MAX_PENDING, NODE, PENDING_PAIR, make_ribbon, meet, node_rect, set_leaf, whole
+from simharness.scenarios.ribbons import (
+    MAX_PENDING,
+    NODE,
+    PENDING_PAIR,
+    fill_ribbon,
+    meet,
+    most_nodes,
+    node_rect,
+    set_leaf,
+    whole,
+)
 from simharness.scenarios.tracks import Tracks, box
 from simharness.scenarios.vehicle import LENGTH_M, WIDTH_M, body, body_at
 
@@ -26,6 +35,7 @@ _START_M = 1e-5  # NAVSIM samples no path before this
 _OUTSIDE = -math.inf  # the arc length of what is not in the corridor
 _TIED, _RANKED = 1, 2
 _EVERYWHERE = shapely.box(-1e9, -1e9, 1e9, 1e9)
+_SPAN = np.dtype([("ego", "f8"), ("start", "f8"), ("end", "f8")])  # arc lengths of the ego and of a corridor's ends
 _FOLLOWER = np.dtype([(name, "f8") for name in ("arc", "speed", "leader_arc", "leader_speed")])
 
 
@@ -41,27 +51,26 @@ class _Room(NamedTuple):
     ranks: Array  # [step, the same]: the lowest wins a tie
     ties: Array  # [step]: 0, _TIED or _RANKED
     leaf: Array  # one NODE
+    corridor: Array  # NODE
     pending: Array
 
 
-def propose(paths: Sequence[Array], ego: Array, speed_limit: float, obstacles: Obstacles) -> Array:
+def propose(paths: tuple[Array, ...], ego: Array, speed_limit: float, obstacles: Obstacles) -> Array:
     """POSE [proposal, step], path by path. `ego` is an array of one state."""
-    proposals = np.empty((len(paths), len(SPEED_SHARES), PLAN_STEPS + 1), POSE)
-    rows = len(obstacles.forecast.objects) + len(obstacles.red_lanes)
+    proposals = np.empty((len(paths) * len(SPEED_SHARES), PLAN_STEPS + 1), POSE)
+    rows, spans = len(obstacles.forecast.objects) + len(obstacles.red_lanes), np.empty(len(paths), _SPAN)
     room = _Room(
         np.empty(len(SPEED_SHARES), _FOLLOWER),
         np.empty(rows),
         np.zeros((PLAN_STEPS + 1, rows), np.int64),
         np.zeros(PLAN_STEPS + 1, np.int64),
         np.empty(1, NODE),
+        np.empty(_locate_corridors(paths, ego, speed_limit * _CORRIDOR_S, spans), NODE),
         np.empty(MAX_PENDING, PENDING_PAIR),
     )
-    for path, poses in zip(paths, proposals):
-        arc, start, end = _locate_corridor(path, ego, speed_limit * _CORRIDOR_S)
-        corridor = make_ribbon(path, start, end, WIDTH_M / 2, WIDTH_M / 2)
-        while _drive(path, corridor, ego, arc, speed_limit, obstacles, room, poses):
-            _rank_as_indexed(obstacles, room)
-    return proposals.reshape(-1, PLAN_STEPS + 1)
+    while _drive_all(paths, spans, ego, speed_limit, obstacles, room, proposals):
+        _rank_as_indexed(obstacles, room)
+    return proposals
 
 
 def _rank_as_indexed(obstacles: Obstacles, room: _Room) -> None:
@@ -92,16 +101,35 @@ def _span_obstacles(obstacles: Obstacles, steps: Array, diagonals: Array) -> Non
 
 
 @kernel
-def _locate_corridor(path: Array, ego: Array, length: float) -> tuple[float, float, float]:
-    """The ego's arc length, and the corridor's ends: drawn in to the path's vertices, if two or more lie between."""
-    start = project(path, ego[0].x, ego[0].y)
-    end = min(start + length, path[len(path) - 1].arc)
-    first, last = segment_at(path, start) if start > 0.0 else 0, segment_at(path, end)
-    last -= path[last].arc > end
-    return (start, path[first].arc, path[last].arc) if first < last else (start, start, end)
+def _locate_corridors(paths: tuple[Array, ...], ego: Array, length: float, spans: Array) -> int:
+    """Fills the spans, and returns the most nodes that a corridor takes."""
+    nodes = 0
+    for index in range(len(paths)):
+        path, span = paths[index], spans[index]
+        span.ego = span.start = project(path, ego[0].x, ego[0].y)
+        span.end = min(span.start + length, path[len(path) - 1].arc)
+        first, last = segment_at(path, span.start) if span.start > 0.0 else 0, segment_at(path, span.end)
+        last -= path[last].arc > span.end
+        if first < last:  # the ends are drawn in to the path's vertices, if two or more lie between
+            span.start, span.end = path[first].arc, path[last].arc
+        nodes = max(nodes, most_nodes(path, span.start, span.end))
+    return nodes
 
 
 @kernel
+def _drive_all(
+    paths: tuple[Array, ...], spans: Array, ego: Array, limit: float, obstacles: Obstacles, room: _Room, poses: Array
+) -> int:
+    """Returns how many ties there were. It must be run again once they are ranked."""
+    ties = 0
+    for index in range(len(paths)):
+        path, span, own = paths[index], spans[index], poses[index * len(SPEED_SHARES) :]
+        corridor = room.corridor[: fill_ribbon(path, span.start, span.end, WIDTH_M / 2, WIDTH_M / 2, room.corridor)]
+        ties += _drive(path, corridor, ego, span.ego, limit, obstacles, room, own)
+    return ties
+
+
+@rule
 def _drive(
     path: Array, corridor: Array, ego: Array, arc: float, limit: float, obstacles: Obstacles, room: _Room, poses: Array
 ) -> int:

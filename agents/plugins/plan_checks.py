@@ -34,7 +34,7 @@ def checked_plans(plans: Any) -> np.ndarray:
         short = f" At {step} s, {poses} poses make a horizon of {poses * step:g} s: too short." * (poses < PLAN_STEPS)
         raise PlanError(f"A plan must cover a horizon of {PLAN_S:g} s with shape {_SHAPES}, not {given.shape}.{short}")
     batch = np.array(given, np.float64, order="C", ndmin=3)
-    if batch.size and not -PLAN_LIMIT <= batch.min() <= batch.max() <= PLAN_LIMIT:
+    if batch.size and not np.abs(batch).max() <= PLAN_LIMIT:
         plan, pose, column = np.argwhere(~(np.abs(batch) <= PLAN_LIMIT))[0]
         value = batch[plan, pose, column]
         raise PlanError(

@@ -13,6 +13,7 @@ from simharness.agents.traffic.idm_step import DRIVER, MOTION, Fleet, advance_wo
 from simharness.agents.traffic.model import copies_of
 from simharness.scenarios.kernels import Array, frozen
 from simharness.scenarios.paths import PATH_POINT
+from simharness.scenarios.records import joined
 from simharness.scenarios.ribbons import MAX_PENDING, NODE, PENDING_PAIR, make_ribbon
 from simharness.scenarios.road_map import RoadMap
 from simharness.scenarios.scene import Scene
@@ -88,6 +89,6 @@ def _rail(road_map: RoadMap, lane: int) -> Array:
 
 
 def _packed(arrays: list[Array], dtype: np.dtype) -> tuple[Array, Array, Array]:
-    """The arrays in one, with their starts and ends. Joining bytes is many times quicker than joining records."""
+    """The arrays in one, with their starts and ends."""
     ends = np.cumsum([0] + [len(array) for array in arrays])
-    return np.frombuffer(bytearray().join(array.view(np.uint8).data for array in arrays), dtype), ends[:-1], ends[1:]
+    return joined(arrays, dtype), ends[:-1], ends[1:]

@@ -5,6 +5,7 @@ from typing import Protocol
 import numpy as np
 
 from simharness.scenarios.kernels import Array
+from simharness.scenarios.records import copy_into
 from simharness.scenarios.tracks import OBJECT_STATE, Tracks
 
 
@@ -32,7 +33,7 @@ class TrafficModel(Protocol):
 
 
 def copies_of(states: Array, worlds: int) -> Array:
-    """OBJECT_STATE [world, object, step] from [object, step]. Copying bytes is many times quicker than records."""
+    """OBJECT_STATE [world, object, step] from [object, step]."""
     copies = np.empty((worlds, *states.shape), OBJECT_STATE)
-    copies.view(np.uint8)[:] = states.view(np.uint8)
+    copy_into(copies, states)
     return copies

@@ -16,6 +16,7 @@ from simharness.cameras.reprojection.optics import BOX, EYE, boxes_of, eye_of
 from simharness.cameras.windows import Window, whole_window
 from simharness.scenarios.geometry import to_local
 from simharness.scenarios.kernels import Array
+from simharness.scenarios.records import joined
 from simharness.scenarios.rig import GROUND_Z_M
 from simharness.scenarios.scene import Log, Shot
 from simharness.scenarios.tracks import Kind
@@ -61,7 +62,7 @@ class Station:
     @functools.cached_property
     def eyes(self) -> Array:
         """EYE for each of `photos`."""
-        return np.frombuffer(bytearray().join(eye_of(photo.window).tobytes() for photo in self.photos.values()), EYE)
+        return joined((eye_of(photo.window)[None] for photo in self.photos.values()), EYE)
 
 
 class Album:
