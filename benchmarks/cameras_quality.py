@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 import simharness
-from simharness.cameras.images import decode, joined
+from simharness.cameras.images import decode, strip_of
 from simharness.cameras.sensing import FrameReport, Sensing
 from simharness.course import Course, Rules
 from simharness.episode import Episode
@@ -61,7 +61,7 @@ def true_strip(street: Street, episode: Episode) -> tuple[np.ndarray, np.ndarray
     present = tracks.objects[states["valid"]], states[states["valid"]]
     images, owners = zip(*(street.photograph(episode.world.pose, panel.camera, *present) for panel in FRONT_PANELS))
     parts = [own[28:-28:2, panel.side_crop : 1920 - panel.side_crop : 2] for own, panel in zip(owners, FRONT_PANELS)]
-    return joined(images, FRONT_PANELS, (STRIP_WIDTH, STRIP_HEIGHT)), np.hstack(parts)
+    return strip_of(images, FRONT_PANELS, (STRIP_WIDTH, STRIP_HEIGHT)), np.hstack(parts)
 
 
 def box_errors(strip: np.ndarray, truth: np.ndarray, owners: np.ndarray) -> list[float]:

@@ -77,6 +77,11 @@ def moved_forward(rect: Rect, distance: float) -> Rect:
 
 
 @inline_rule
+def grown(rect: Rect, margin: float) -> Rect:
+    return Rect(rect.x, rect.y, rect.cos, rect.sin, rect.half_length + margin, rect.half_width + margin)
+
+
+@inline_rule
 def corner(rect: Rect, index: int) -> tuple[float, float]:
     """The corner called `CORNER_NAMES[index]`."""
     forward = rect.half_length if index == 0 or index == 3 else -rect.half_length

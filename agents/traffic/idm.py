@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simharness.agents.traffic.idm_placement import DRIVEN, PARKED, place_vehicles
-from simharness.agents.traffic.idm_step import DRIVER, MOTION, Fleet, advance_worlds, mark_crossings, start_worlds
+from simharness.agents.traffic.idm_step import DRIVER, MOTION, Fleet, advance_worlds, find_neighbours, start_worlds
 from simharness.agents.traffic.model import copies_of
 from simharness.scenarios.kernels import Array, frozen
 from simharness.scenarios.paths import PATH_POINT
@@ -33,7 +33,7 @@ class IdmTraffic:
         self.objects, self._logged = logged.objects[kept], logged.states.compress(kept, axis=1)
         valid = self._logged["valid"][0]
         valid[:, 0], valid[is_vehicle[kept], 1:] = is_present[kept], False
-        self._fleet = _fleet(scene.map, self._placements)
+        self._fleet = _fleet(scene.map, self._placements, Tracks(self.objects, self._logged))
 
     def start(self, worlds: int) -> "IdmWorlds":
         drivers = len(self._fleet.drivers)
@@ -59,7 +59,7 @@ class IdmWorlds(NamedTuple):
         advance_worlds(self.fleet, self.motions, self.boxes, self.tracks, rollouts, first, last, pending)
 
 
-def _fleet(road_map: RoadMap, placements: Array) -> Fleet:
+def _fleet(road_map: RoadMap, placements: Array, logged: Tracks) -> Fleet:
     rows = np.flatnonzero(placements["role"] == DRIVEN)
     driven = placements[rows]
     rails = [_rail(road_map, lane) for lane in driven["lane"].tolist()]
@@ -75,8 +75,10 @@ def _fleet(road_map: RoadMap, placements: Array) -> Fleet:
     points, drivers["first_point"], drivers["end_point"] = _packed(rails, PATH_POINT)
     nodes, drivers["first_node"], drivers["end_node"] = _packed(ribbons, NODE)
     parked = np.flatnonzero(placements["role"] == PARKED)
-    fleet = Fleet(drivers, frozen(points), nodes, np.empty((len(rows), len(rows)), np.bool_), parked)
-    mark_crossings(fleet, np.empty(MAX_PENDING, PENDING_PAIR))
+    vehicles, crossing = len(rows) + len(parked), np.zeros((len(rows), len(rows)), np.bool_)
+    neighbours = np.empty((vehicles, vehicles), np.int64), np.zeros(vehicles, np.int64)
+    fleet = Fleet(drivers, frozen(points), nodes, parked, crossing, *neighbours)
+    find_neighbours(fleet, placements, logged, np.empty(vehicles, NODE), np.empty(MAX_PENDING, PENDING_PAIR))
     return fleet
 
 

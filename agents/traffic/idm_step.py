@@ -11,7 +11,7 @@ import numpy as np
 
 from simharness.agents.car_following import HEADWAY_S, Driver, idm_acceleration
 from simharness.scenarios.clock import STEP_S
-from simharness.scenarios.geometry import Rect, norm, touches
+from simharness.scenarios.geometry import Rect, grown, norm, touches
 from simharness.scenarios.kernels import Array, Record, inline_rule, kernel, rule, view_rule
 from simharness.scenarios.paths import pose_at
 from simharness.scenarios.ribbons import Stretch, gap_within, meet, node_rect, set_leaf, whole, y_range
@@ -36,8 +36,11 @@ class Fleet(NamedTuple):
     drivers: Array  # DRIVER, in the order in which they move
     points: Array  # their paths
     nodes: Array  # their ribbons: the lane at each vehicle's own width
-    crossing: Array  # bool [driver, driver]: whether their ribbons meet anywhere
     parked: Array  # rows of the tracks
+    crossing: Array  # bool [driver, driver]: whether their ribbons meet anywhere
+    # For each driver and then each parked vehicle, numbered likewise: those that may ever be in its way.
+    neighbours: Array  # [vehicle, its count]
+    neighbour_counts: Array
 
 
 @view_rule
@@ -61,12 +64,32 @@ def _claim(fleet: Fleet, motions: Array, index: int) -> Stretch:
     return Stretch(_ribbon(fleet, index), motions[index].claim_start, motions[index].claim_end)
 
 
+@view_rule
+def _neighbours(fleet: Fleet, vehicle: int) -> Array:
+    return fleet.neighbours[vehicle, : fleet.neighbour_counts[vehicle]]
+
+
 @kernel
-def mark_crossings(fleet: Fleet, pending: Array) -> None:
-    for first in range(len(fleet.drivers)):
-        for second in range(first + 1):
-            crossing = first == second or meet(whole(_ribbon(fleet, first)), whole(_ribbon(fleet, second)), pending)
-            fleet.crossing[first, second] = fleet.crossing[second, first] = crossing
+def find_neighbours(fleet: Fleet, placements: Array, logged: Tracks, areas: Array, pending: Array) -> None:
+    """Also marks the crossings. `areas` is room for a NODE for each vehicle, which holds every box that it may have."""
+    drivers = len(fleet.drivers)
+    for index in range(drivers):
+        placed, lane = placements[fleet.drivers[index].row], node_rect(_ribbon(fleet, index)[-1])
+        x, y, _ = pose_at(_path(fleet, index), placed.arc)
+        margin = norm(placed.half_length, placed.half_width) + norm(placed.x - x, placed.y - y)
+        set_leaf(areas[index], grown(lane, margin), 0.0, 0.0)
+    for position, row in enumerate(fleet.parked):
+        set_leaf(areas[drivers + position], box(logged.objects[row], logged.states[0, row, 0]), 0.0, 0.0)
+    for vehicle in range(len(areas)):
+        is_driver = vehicle < drivers
+        own = node_rect(_ribbon(fleet, vehicle)[-1] if is_driver else areas[vehicle])
+        for other in range(drivers if is_driver else vehicle):
+            if other != vehicle and touches(own, node_rect(areas[other])):
+                fleet.neighbours[vehicle, fleet.neighbour_counts[vehicle]] = other
+                fleet.neighbour_counts[vehicle] += 1
+                if is_driver and other < vehicle:
+                    crossing = meet(whole(_ribbon(fleet, vehicle)), whole(_ribbon(fleet, other)), pending)
+                    fleet.crossing[vehicle, other] = fleet.crossing[other, vehicle] = crossing
 
 
 @kernel
@@ -131,10 +154,11 @@ def _find_leader(fleet: Fleet, motions: Array, boxes: Array, index: int, pending
     """The leader, where one past the last driver is the ego, and the distance between the two claims."""
     lane_ahead = Stretch(_ribbon(fleet, index), _from(_path(fleet, index), motions[index].arc), math.inf)
     own_box, own_claim = whole(boxes[index : index + 1]), _claim(fleet, motions, index)
-    leader, least = _NOBODY, math.inf
-    for other in range(len(boxes)):
-        is_driver = other < len(motions)
-        if other == index or (is_driver and not motions[other].active):
+    leader, least, neighbours = _NOBODY, math.inf, _neighbours(fleet, index)
+    for position in range(len(neighbours) + 1):
+        is_driver = position < len(neighbours)
+        other = neighbours[position] if is_driver else len(motions)
+        if is_driver and not motions[other].active:
             continue
         other_box = whole(boxes[other : other + 1])
         other_claim = _claim(fleet, motions, other) if is_driver else other_box
@@ -165,9 +189,10 @@ def _show_parked(fleet: Fleet, motions: Array, boxes: Array, objects: Array, sta
     for position in range(len(fleet.parked)):
         row = fleet.parked[position]
         outline, hidden = box(objects[row], states[row, 0]), False
-        for index in range(len(motions)):
-            hidden |= motions[index].active and touches(outline, node_rect(boxes[index]))
-        for other in fleet.parked[:position]:
-            hidden |= states[other, step].valid and touches(outline, box(objects[other], states[other, 0]))
+        for other in _neighbours(fleet, len(motions) + position):
+            if other < len(motions):
+                hidden |= motions[other].active and touches(outline, node_rect(boxes[other]))
+            else:
+                hidden |= states[fleet.parked[other - len(motions)], step].valid
         states[row, step] = states[row, 0]
         states[row, step].valid = not hidden

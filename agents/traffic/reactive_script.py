@@ -68,7 +68,7 @@ def write_script(scene: Scene, logged: Tracks) -> Script:
         np.empty((len(rows), steps), MARK),
         np.empty((len(rows), len(rows)), np.int32),
         lights.red,
-        np.empty((0, 3)) if scene.synthetic else scene.human_poses(np.arange(steps)),
+        np.empty((0, 3)) if scene.synthetic else scene.human_poses(np.arange(steps)).copy(),
     )
     detections, frame_starts, track_ids = scene.log.detections
     frames = frame_starts[scene.frame - 1 : scene.frame + known.states.shape[2] // STEPS_PER_FRAME + 2]

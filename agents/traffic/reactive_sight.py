@@ -15,10 +15,17 @@ from simharness.scenarios.ribbons import node_rect
 from simharness.scenarios.tracks import Kind, box
 
 WAITING, ON_TIME, LATE, GONE = range(4)
+_CLAIM_PIECES = 3
 # One for each object, and the ego's last. `ahead` is the direction of travel; only the ego has a `curvature`.
+# `claim` holds the rectangles of a claim of the length `claimed`, as many may ask for them before it moves again.
 MOTION = np.dtype(
-    [(name, "f8") for name in (*Rect._fields, "ahead_x", "ahead_y", "arc", "speed", "curvature")]
-    + [("status", "i4"), ("is_disturbed", "?"), ("is_off_log", "?")],
+    [(name, "f8") for name in (*Rect._fields, "ahead_x", "ahead_y", "arc", "speed", "curvature", "claimed")]
+    + [
+        ("status", "i4"),
+        ("is_disturbed", "?"),
+        ("is_off_log", "?"),
+        ("claim", "f8", (_CLAIM_PIECES, len(Rect._fields))),
+    ],
     align=True,
 )
 BRAKING_MPS2, HARDEST_BRAKING_MPS2 = 4.0, 8.0
@@ -28,7 +35,6 @@ _LOGGED_OVERLAP_SLACK_M = 0.2
 _PROBE_M = 0.2
 _PROBE_SHARE = 0.7  # of the free distance: in a turn, a box's corners move faster than its centre
 _ALIGNED_COS = 0.7
-_CLAIM_PIECES = 3
 _REACTION_S, _RIGHT_OF_WAY_S = 0.3, 3.0
 
 
@@ -115,13 +121,24 @@ def _position_after(script: Script, motions: Array, row: int, distance: float) -
     )
 
 
-@rule
+@inline_rule
 def _claim_piece(script: Script, motions: Array, row: int, claim: float, piece: int) -> Rect:
-    ax, ay = _position_after(script, motions, row, claim * piece / _CLAIM_PIECES)
-    bx, by = _position_after(script, motions, row, claim * (piece + 1) / _CLAIM_PIECES)
-    motion, chord = motions[row], segment_rect(ax, ay, bx, by, 0.0)
-    cos, sin = (chord.cos, chord.sin) if chord.half_length > _PROBE_M else (motion.cos, motion.sin)
-    return Rect(chord.x, chord.y, cos, sin, chord.half_length + motion.half_length, motion.half_width)
+    if motions[row].claimed != claim:
+        _stake_claim(script, motions, row, claim)
+    own = motions[row].claim[piece]
+    return Rect(own[0], own[1], own[2], own[3], own[4], own[5])
+
+
+@rule
+def _stake_claim(script: Script, motions: Array, row: int, claim: float) -> None:
+    motion, (ax, ay) = motions[row], _position_after(script, motions, row, 0.0)
+    for piece in range(_CLAIM_PIECES):
+        bx, by = _position_after(script, motions, row, claim * (piece + 1) / _CLAIM_PIECES)
+        chord, own = segment_rect(ax, ay, bx, by, 0.0), motion.claim[piece]
+        own[0], own[1], own[4], own[5] = chord.x, chord.y, chord.half_length + motion.half_length, motion.half_width
+        own[2], own[3] = (chord.cos, chord.sin) if chord.half_length > _PROBE_M else (motion.cos, motion.sin)
+        ax, ay = bx, by
+    motion.claimed = claim
 
 
 @rule

@@ -81,6 +81,7 @@ def _is_guess(motion: Record) -> bool:
 @inline_rule
 def _set_outline(motion: Record, outline: Rect) -> None:
     motion.x, motion.y, motion.cos, motion.sin, motion.half_length, motion.half_width = outline
+    motion.claimed = math.nan
 
 
 @inline_rule

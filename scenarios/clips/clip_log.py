@@ -89,9 +89,9 @@ def _command(scene: Scene) -> int:
     return command_along(find_route(scene, whole=True).centerline, scene.pose)
 
 
-def _lights(clip: Clip, step: int) -> list[tuple[int, bool]]:
+def _lights(clip: Clip, step: int) -> list[tuple[str, bool]]:
     signals = clip.signals[(clip.signals["step"] == step) & (clip.signals["state"] != Light.UNKNOWN)]
-    return list(zip(signals["lane_id"].tolist(), is_red(signals).tolist()))
+    return list(zip(map(str, signals["lane_id"].tolist()), is_red(signals).tolist()))
 
 
 def _detections(clip: Clip, steps: Array) -> Detections:

@@ -29,7 +29,7 @@ def decode(path: Path, halved: bool = False) -> Array:
     return image
 
 
-def joined(images: Sequence[Array], panels: Sequence[Panel], size: tuple[int, int]) -> Array:
+def strip_of(images: Sequence[Array], panels: Sequence[Panel], size: tuple[int, int]) -> Array:
     """Crop, join and resize, as NAVSIM's agents do."""
     parts = [
         image[TOP_CROP:-TOP_CROP, panel.side_crop : IMAGE_WIDTH - panel.side_crop]

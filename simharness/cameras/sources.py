@@ -95,10 +95,10 @@ class Source:
         if strip := self._member("strip"):
             with self._blamed(RendererError, "failed"):
                 return self._checked(strip(prepared, panels, size), (size[1], size[0], 3))
-        from simharness.cameras.images import joined  # here, so that a policy without a camera does not load OpenCV
+        from simharness.cameras.images import strip_of  # here, so that a policy without a camera does not load OpenCV
 
         parts = [self.image(prepared, panel.camera) for panel in panels]
-        return combined(parts)._replace(image=joined([part.image for part in parts], panels, size))
+        return combined(parts)._replace(image=strip_of([part.image for part in parts], panels, size))
 
     @functools.cached_property
     def _found(self) -> Any:

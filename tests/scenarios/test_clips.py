@@ -155,6 +155,11 @@ def test_planners_drive_in_both_data_sets(shard, tmp_path, data_set):
     assert obs["ego"][0, 0] == pytest.approx(-3 * ahead[0, 0], abs=1e-3)
 
 
+def test_a_waymo_scene_has_its_lights(shard):
+    scene = simharness.open_scenes(shard)["a3f9"]
+    assert 0 < len(scene.red_lanes(0)) < len(scene.lights(0))
+
+
 def test_the_logged_driver_keeps_to_road_and_route_in_real_scenes(shared, tmp_path):
     for name, count in ("av2", 6), ("waymo", 2), ("waymo_rebuilt", 3):
         simharness.evaluate(data=shared / "sim-agents/data" / name, policy="human", out=tmp_path / name)

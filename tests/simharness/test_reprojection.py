@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from navsim_files import dump, frames_of, write_map, write_split
 
 import simharness
-from simharness.cameras.images import decode, joined
+from simharness.cameras.images import decode, strip_of
 from simharness.cameras.reprojection.darkroom import forget
 from simharness.scenarios.errors import DataError
 from simharness.scenarios.generated.street import Street
@@ -79,7 +79,7 @@ def test_the_logged_moment_is_the_recording_bit_for_bit(street):
     images = [decode(street.scene.log.shots(5)[name].image) for name in CAMERAS]
     for episode in episode_at(street.scene, 2), reactive_at(street.scene, 2):
         obs, sensing = seen(episode, cameras="CAM_R0")
-        assert np.array_equal(obs["camera"], joined(images, FRONT_PANELS, (2048, 512)))
+        assert np.array_equal(obs["camera"], strip_of(images, FRONT_PANELS, (2048, 512)))
         assert np.array_equal(obs["cameras"]["CAM_R0"][0].image, images[2])
         assert sensing.report() == (1.0, "recorded", 0.0, 0.0, "")
 

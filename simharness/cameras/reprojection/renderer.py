@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from simharness.cameras.images import joined, resized
+from simharness.cameras.images import resized, strip_of
 from simharness.cameras.moment import Moment
 from simharness.cameras.recorded import Recorded
 from simharness.cameras.renderer import Picture
@@ -50,7 +50,7 @@ class Reprojected:
     def strip(self, prepared: Prepared, panels: Sequence[Panel], size: tuple[int, int]) -> Picture:
         if not isinstance(prepared, Setting):
             parts = [self.image(prepared, panel.camera) for panel in panels]
-            return parts[0]._replace(image=joined([part.image for part in parts], panels, size))
+            return parts[0]._replace(image=strip_of([part.image for part in parts], panels, size))
         picture = _reproject(prepared, [panel.camera for panel in panels], strip_windows(prepared.rig, panels))
         return picture._replace(image=resized(picture.image, size))
 
