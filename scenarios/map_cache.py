@@ -10,9 +10,8 @@ import hashlib
 import mmap
 import pickle
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import filelock
 import numpy as np
@@ -21,6 +20,7 @@ import shapely
 from simharness.scenarios.errors import RunError
 from simharness.scenarios.files import replacing
 from simharness.scenarios.kernels import cache_folder, source_digest
+from simharness.scenarios.lazy_list import LazyList
 from simharness.scenarios.road_map import Block, Lane, RoadMap, Scenery
 
 _SMALL_BYTES = 8 * 2**20  # such a map is read in less time than it takes to keep it
@@ -108,24 +108,12 @@ def _load(path: Path, read_scenery: Callable[[], Scenery]) -> RoadMap:
     first_car_park = first_junction + content["junctions"]
     road_map = RoadMap(
         content["name"],
-        _OnDemand(lane, range(len(lanes))),
-        _OnDemand(lambda at: Block._make([*blocks[at - len(lanes)], shape(at)]), range(len(lanes), first_junction)),
-        _OnDemand(shape, range(first_junction, first_car_park)),
-        _OnDemand(shape, range(first_car_park, len(starts) - 1)),
+        LazyList(lane, range(len(lanes))),
+        LazyList(lambda at: Block._make([*blocks[at - len(lanes)], shape(at)]), range(len(lanes), first_junction)),
+        LazyList(shape, range(first_junction, first_car_park)),
+        LazyList(shape, range(first_car_park, len(starts) - 1)),
         read_scenery,
     )
     vars(road_map).update(content["indexes"])
     _mapped.add(pages)
     return road_map
-
-
-class _OnDemand(Sequence[Any]):
-    def __init__(self, make: Callable[[int], Any], polygons: range) -> None:
-        self._make, self._polygons = functools.cache(make), polygons
-
-    def __len__(self) -> int:
-        return len(self._polygons)
-
-    def __getitem__(self, index: Any) -> Any:
-        polygons = self._polygons[index]
-        return list(map(self._make, polygons)) if isinstance(polygons, range) else self._make(polygons)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -59,18 +59,17 @@ class Log:
     synthetic: bool = False
     read_relief: Callable[[], Relief] | None = None  # without it, the world is flat
     clip: Clip | None = None  # the same drive at 10 Hz, where the data set has that
+    ways_to_read: list[Callable[[], "Log"]] = field(default_factory=list, init=False)  # set by `read_source`
     _signals: dict[int, tuple[dict[int, bool], frozenset[int]]] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
         frozen(self.ego)  # kernels are compiled for the read-only array
 
-    def __getstate__(self) -> dict[str, Any]:
-        """Without what it has read, which a data loader's worker reads for itself."""
-        return {name: value for name, value in vars(self).items() if name not in ("map", "detections")}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self.__post_init__()
+    def __reduce__(self) -> tuple[Callable[[], "Log"], tuple[()]]:
+        """A data loader's worker reads the log for itself."""
+        if not self.ways_to_read:
+            raise TypeError(f"The log {self.name} cannot be pickled, as it does not come from `open_scenes`.")
+        return self.ways_to_read[0], ()
 
     @cached_property
     def map(self) -> RoadMap:

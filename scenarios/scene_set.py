@@ -1,16 +1,15 @@
 """A lazy collection of scenes, read from sources such as log files."""
 
-import threading
-from collections import OrderedDict
+import functools
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from simharness.scenarios.errors import DataError, UnknownSceneError
-from simharness.scenarios.scene import Scene
+from simharness.scenarios.scene import Log, Scene
+from simharness.scenarios.shelf import Shelf
 from simharness.scenarios.split import Split
 
-_KEPT_BYTES = 64 * 2**20  # of source files whose scenes stay in memory
 CLIP_BYTES = 4 * 2**20  # what a clip with its map counts for
 
 
@@ -47,28 +46,6 @@ class Entry(NamedTuple):
         return cls(scene.token, scene.log.name, scene.log.map_name, scene.time_us, scene.synthetic, scene.future_steps)
 
 
-class _RecentSources:
-    def __init__(self) -> None:
-        self._contents: OrderedDict[tuple[Source, int, int], tuple[Content, int]] = OrderedDict()
-        self._bytes = 0
-        self._lock = threading.Lock()
-
-    def read(self, source: Source) -> Content:
-        key = (source, *file_stamp(source.path))
-        with self._lock:
-            if key in self._contents:
-                self._contents.move_to_end(key)
-                return self._contents[key][0]
-        content = source.read()
-        size = key[1] if content.kept_bytes is None else content.kept_bytes
-        with self._lock:
-            self._bytes += size * (key not in self._contents)
-            self._contents[key] = content, size
-            while self._bytes > _KEPT_BYTES and len(self._contents) > 1:
-                self._bytes -= self._contents.popitem(last=False)[1][1]
-        return content
-
-
 def file_stamp(path: Path | None) -> tuple[int, int]:
     """A file's size and time of change; zeros where there is no file."""
     if path is None or not path.is_file():
@@ -77,7 +54,24 @@ def file_stamp(path: Path | None) -> tuple[int, int]:
     return status.st_size, status.st_mtime_ns
 
 
-read_source = _RecentSources().read
+_recent = Shelf[Content](64)
+
+
+def read_source(source: Source) -> Content:
+    size, changed = file_stamp(source.path)
+    return _recent.get((source, size, changed), lambda: _read(source), lambda content: content.kept_bytes or size)
+
+
+def _read(source: Source) -> Content:
+    content = source.read()
+    for token, scene in content.scenes.items():
+        if not scene.log.ways_to_read:
+            scene.log.ways_to_read.append(functools.partial(_log_of, source, token))
+    return content
+
+
+def _log_of(source: Source, token: str) -> Log:
+    return read_source(source).scenes[token].log
 
 
 class SceneSet(Mapping[str, Scene]):
@@ -90,13 +84,11 @@ class SceneSet(Mapping[str, Scene]):
         origin: Mapping[str, str | None],
         generated: bool = False,
         named: Mapping[str, Source] | None = None,
-        are_clips: bool = False,
     ) -> None:
         self.sources, self.split = sources, split
         self.origin = origin  # the arguments with which `open_scenes` gives these scenes again, from any folder
         self.where = (origin["data"] or "the demo scenes") + (f" (split {split.name})" if origin["split"] else "")
         self.generated = generated  # such scenes have no recorded images, so their cameras are rendered
-        self.are_clips = are_clips  # then a source holds at most one scene
         self._named = named or {}  # the sources whose token is known without reading them
         self._found: dict[str, tuple[Entry, Source]] = {}
         self._scanned = 0
@@ -118,9 +110,6 @@ class SceneSet(Mapping[str, Scene]):
 
     def __repr__(self) -> str:
         return f"SceneSet({self.where})"
-
-    def of_first_sources(self, count: int) -> "SceneSet":
-        return SceneSet(self.sources[:count], self.split, self.origin, self.generated)
 
     def entries(self) -> Iterable[Entry]:
         self._scan()

@@ -53,7 +53,10 @@ class Rules:
 
     def __post_init__(self) -> None:
         if self.traffic not in TRAFFIC_MODELS:
-            raise SettingError(f"There is no traffic {self.traffic!r}. Choose from: {', '.join(TRAFFIC_MODELS)}.")
+            raise SettingError(
+                f"There is no traffic {self.traffic!r}. Choose from: {', '.join(TRAFFIC_MODELS)}. "
+                "The devkit's non_reactive is log, and its reactive is idm."
+            )
 
     @classmethod
     def from_seconds(cls, traffic: str, horizon: float, replan_interval: float) -> "Rules":

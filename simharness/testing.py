@@ -4,9 +4,7 @@ import contextlib
 from collections.abc import Sequence
 from typing import Any
 
-from simharness.agents.plugins.hosting import PolicySpec
-from simharness.agents.plugins.loading import absolute_name
-from simharness.agents.plugins.remote import open_host
+from simharness.agents.plugins.remote import open_host, policy_spec
 from simharness.cameras.sources import choose_source
 from simharness.course import Rules
 from simharness.metrics.findings import METRICS
@@ -43,9 +41,7 @@ def assert_scores(
         Rules.from_seconds(traffic, horizon, replan_interval),
         [],
     )
-    with contextlib.closing(
-        open_host(PolicySpec(absolute_name(policy) if isinstance(policy, str) else policy))
-    ) as host:
+    with contextlib.closing(open_host(policy_spec(policy, {}, None, None, None))) as host:
         host.load()
         job = Job(rules, choose_source(cameras, host.traits.sensors, scenes.generated, rules.closed_loop), host.traits)
         for token in names:

@@ -14,7 +14,7 @@ from helpers import needs, straight
 
 import simharness
 from simharness.cli import app
-from simharness.continuation.results import ContinuationRun
+from simharness.continuation.exporting import export_rollouts
 from simharness.runs.exporting import export_submission
 
 ROOT = Path(__file__).parents[1]
@@ -47,7 +47,7 @@ def workplace(data, tmp_path_factory):
     export_submission(folder / ".a", folder / "submission.pkl", {})
     shutil.copy(folder / ".a/navsim.csv", folder / "devkit.csv")
     simharness.evaluate_continuations(data=folder / "womd", model="constant-velocity", out=folder / ".b")
-    list(ContinuationRun(folder / ".b").export(folder / "submission.tar.gz", {}))
+    export_rollouts(folder / ".b", folder / "submission.tar.gz", {})
     return folder
 
 

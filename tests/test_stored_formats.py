@@ -18,7 +18,7 @@ def test_a_run_of_format_1(tmp_path):
     assert [rescored[name] for name in ("epdms", "epdms_pre_fix", "pdms")] == pytest.approx(
         [stated[name] for name in ("epdms", "epdms_pre_fix", "pdms")]
     )
-    assert export_submission(STORED / "run-1", tmp_path / "submission.pkl", {}) == 1
+    assert export_submission(STORED / "run-1", tmp_path / "submission.pkl", {})[0].startswith("Wrote 1 plan")
 
 
 def test_saved_scenes_of_format_1(tmp_path):

@@ -50,7 +50,7 @@ def _serve(channel: Any) -> None:
         for position, obs in enumerate(request.observations):
             for key, view in views_of(obs).items():
                 view.load = functools.partial(fetch, position, key)
-        channel.send(("done", host.answer(request)))
+        channel.send(("done", (host.answer(request), host.traits.later_files)))
 
 
 if __name__ == "__main__":

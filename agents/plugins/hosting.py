@@ -33,7 +33,19 @@ class PolicySpec(NamedTuple):
     kind: PlugInKind = POLICIES
 
     def __str__(self) -> str:
-        return f"{self.kind.noun} {self.name}"
+        return f"{self.kind.noun} {self.label}"
+
+    @property
+    def is_named(self) -> bool:
+        return isinstance(self.name, str)
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.is_named and self.name in self.kind.built_in
+
+    @property
+    def label(self) -> str:
+        return self.name if self.is_named else getattr(self.name, "__name__", type(self.name).__name__)
 
 
 class Traits(NamedTuple):
@@ -42,6 +54,7 @@ class Traits(NamedTuple):
     needs_human: bool
     batch_size: int
     files: frozenset[str]  # the user's code, configuration and checkpoints that were read so far
+    later_files: frozenset[str] = frozenset()  # those that were read for the first answer
 
 
 class PlanRequest(NamedTuple):
@@ -57,6 +70,7 @@ class PlanRequest(NamedTuple):
 class Answer(NamedTuple):
     outcomes: list[Outcome]
     views_read: frozenset[tuple[str, int]] = frozenset()  # worth preparing ahead next time
+    batch_error: str | None = None  # of a batch whose scenes all succeeded alone
 
 
 class Host(Protocol):
@@ -74,8 +88,10 @@ class Host(Protocol):
 class PolicyHost:
     """In this interpreter."""
 
+    traits: Traits
+
     def __init__(self, spec: PolicySpec) -> None:
-        self._spec = spec
+        self._spec, self._has_answered = spec, spec.is_built_in
         self._files = {os.path.abspath(v) for v in spec.arguments.values() if isinstance(v, str) and os.path.isfile(v)}
         with self._setting_up():
             if is_hydra_file(spec.name):
@@ -95,15 +111,25 @@ class PolicyHost:
             if isinstance(policy, NavsimPolicy):
                 policy.initialize()
             elif inspect.isclass(policy):
-                self._policy = policy(**arguments)
+                try:
+                    self._policy = policy(**arguments)
+                except TypeError:
+                    self._check_arguments(inspect.signature(policy).bind)
+                    raise
             elif arguments:  # a function gets them at each call
-                inspect.signature(policy).bind_partial(**arguments)
+                self._check_arguments(inspect.signature(policy).bind_partial)
                 self._policy = functools.update_wrapper(functools.partial(policy, **arguments), policy)
             if not (callable(self._policy) or self._trait("batch")):
                 raise PolicyError(f"The {self._spec} is not a function, and has no __call__(self, obs).")
 
     def answer(self, request: PlanRequest) -> Answer:
-        return one_by_one_on_failure(self._answer, request)
+        if self._has_answered:
+            return one_by_one_on_failure(self._answer, request)
+        self._has_answered, files = True, set[str]()
+        with noting_files(files):  # many policies import or load when they are first called
+            answer = one_by_one_on_failure(self._answer, request)
+        self.traits = self.traits._replace(later_files=frozenset(files))
+        return answer
 
     def close(self) -> None:
         pass
@@ -125,6 +151,15 @@ class PolicyHost:
             raise PolicyError(f"`batch_size` must be a whole number from 1, not {batch_size!r}.")
         needs_human = bool(self._trait("needs_human"))
         self.traits = Traits(Sensors.of(sensors), privileged, needs_human, batch_size, frozenset(self._files))
+
+    def _check_arguments(self, bind: Callable[..., Any]) -> None:
+        try:
+            bind(**self._spec.arguments)
+        except TypeError as error:
+            raise PolicyError(
+                f"The {self._spec} does not fit its --{self._spec.kind.noun}-arg NAME=VALUE: {error}. "
+                f"It takes {inspect.signature(self._policy)}."
+            ) from error
 
     def _trait(self, name: str) -> Any:
         return getattr(self._policy, name, getattr(Policy, name))
@@ -157,8 +192,9 @@ def one_by_one_on_failure(attempt: Callable[[PlanRequest], Answer | str], reques
         return answer
     if len(request.observations) == 1:
         return Answer([answer])
-    alone = (one_by_one_on_failure(attempt, request._replace(observations=[obs])) for obs in request.observations)
-    return Answer([single.outcomes[0] for single in alone])
+    singles = (request._replace(observations=[obs]) for obs in request.observations)
+    outcomes = [one_by_one_on_failure(attempt, single).outcomes[0] for single in singles]
+    return Answer(outcomes, batch_error=None if any(isinstance(one, str) for one in outcomes) else answer)
 
 
 def _checked(plan: Any, check: Callable[[Any], Any]) -> Outcome:

@@ -1,5 +1,6 @@
 """Finds a plug-in, such as a policy, by its name."""
 
+import difflib
 import functools
 import importlib
 import importlib.metadata
@@ -61,7 +62,8 @@ def find_plug_in(name: str, kind: PlugInKind = POLICIES) -> Any:
     try:
         return functools.reduce(getattr, member.split("."), module)
     except AttributeError as error:
-        raise kind.error(f"{where} has no {member!r}.") from error
+        guess = "".join(f" Did you mean {match!r}?" for match in difflib.get_close_matches(member, dir(module), 1))
+        raise kind.error(f"{where} has no {member!r}.{guess}") from error
 
 
 def users_traceback(error: BaseException) -> str:
@@ -80,6 +82,12 @@ def _import_file(path: Path, kind: PlugInKind) -> ModuleType:
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     if str(path.parent) not in sys.path:
         sys.path.insert(0, str(path.parent))
-    # Compiled from source, since Python's bytecode cache misses an edit made within the same second.
-    exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    try:
+        # Compiled from source, since Python's bytecode cache misses an edit made within the same second.
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    except ImportError as error:
+        if "no known parent package" not in str(error):
+            raise
+        form = f"{path.parent.name}.{path.stem}:NAME"
+        raise kind.error(f"{path} has a relative import. Name it by its package, such as {form}.") from error
     return module

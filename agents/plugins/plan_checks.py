@@ -15,12 +15,19 @@ _SHAPES = f"({PLAN_POSES}, 3) at {FRAME_S} s or ({PLAN_STEPS}, 3) at {STEP_S} s,
 
 def as_numbers(values: Any, what: str, shape: str = "") -> np.ndarray:
     try:
-        array = np.asarray(values.detach().cpu().double() if hasattr(values, "detach") else values)  # torch tensors
+        array = np.asarray(_without_tensors(values))
     except (TypeError, ValueError, RuntimeError) as error:
         raise PlanError(f"{what} must be an array{shape}; this has no such shape: {error}") from error
     if array.dtype.kind not in "fiu":
         raise PlanError(f"{what} must be an array of numbers{shape}, not {type(values).__name__}.")
     return array
+
+
+def _without_tensors(values: Any) -> Any:
+    """NumPy refuses a torch tensor that is on a GPU or has a gradient."""
+    if isinstance(values, (list, tuple)):
+        return [item if type(item) is float else _without_tensors(item) for item in values]
+    return values.detach().cpu().double().numpy() if hasattr(values, "detach") else values
 
 
 def checked_plans(plans: Any) -> np.ndarray:

@@ -29,7 +29,7 @@ _LONGEST_TIMEOUT_S = 86_400
 
 
 def policy_spec(
-    name: str,
+    name: Any,
     arguments: Mapping[str, Any],
     device: str | None,
     python: Any,
@@ -37,13 +37,13 @@ def policy_spec(
     kind: PlugInKind = POLICIES,
 ) -> PolicySpec:
     """From the command line's options."""
-    spec = PolicySpec(absolute_name(name, kind), dict(arguments), device, kind=kind)
+    spec = PolicySpec(absolute_name(name, kind) if isinstance(name, str) else name, dict(arguments), device, kind=kind)
     noun = kind.noun
     if python is None:
         if timeout_s is not None:
             raise SettingError(f"--{noun}-timeout needs --{noun}-python: only another process can be stopped.")
         return spec
-    if name in kind.built_in:
+    if spec.is_built_in:
         raise SettingError(f"The {noun} {name} is built in, so it runs without --{noun}-python.")
     if timeout_s is not None and not 0 < timeout_s <= _LONGEST_TIMEOUT_S:
         raise SettingError(f"--{noun}-timeout must be above 0 and at most {_LONGEST_TIMEOUT_S} s, not {timeout_s}.")
@@ -119,7 +119,8 @@ class RemoteHost:
             while True:
                 kind, content = channel.receive(max(deadline - time.monotonic(), 0.0))
                 if kind == "done":
-                    return content
+                    self.traits = self.traits._replace(later_files=content[1])
+                    return content[0]
                 position, key = content
                 try:
                     channel.send(views_of(request.observations[position])[key].image, shared=True)

@@ -1,9 +1,8 @@
 """A clip as a log at 2 Hz, so that planners can drive in it. All that needs the map is made on first use."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from simharness.scenarios.clock import HISTORY_FRAMES, STEP_S, STEPS_PER_FRAME
 from simharness.scenarios.errors import DataError
 from simharness.scenarios.geometry import to_frame, wrap_angle
 from simharness.scenarios.kernels import Array, frozen
+from simharness.scenarios.lazy_list import LazyList
 from simharness.scenarios.rig import NOMINAL_RIG
 from simharness.scenarios.route import command_along, find_route
 from simharness.scenarios.scene import Detections, Log, Scene, Shot
@@ -23,18 +23,6 @@ from simharness.scenarios.vehicle import AXLE_TO_CENTRE_M, ego_poses, ego_states
 KINDS = {AgentType.VEHICLE: Kind.VEHICLE, AgentType.PEDESTRIAN: Kind.PEDESTRIAN, AgentType.CYCLIST: Kind.BICYCLE}
 _SMOOTHING_STEPS = 3  # on either side, for accelerations
 _SHOTS = {name: Shot(camera) for name, camera in NOMINAL_RIG.items()}
-
-
-class _PerFrame(Sequence[Any]):
-    def __init__(self, frames: int, value_at: Callable[[int], Any]) -> None:
-        self._frames, self._value_at = range(frames), functools.cache(value_at)
-
-    def __len__(self) -> int:
-        return len(self._frames)
-
-    def __getitem__(self, index: Any) -> Any:
-        frames = self._frames[index]
-        return [*map(self._value_at, frames)] if isinstance(frames, range) else self._value_at(frames)
 
 
 def scene_of(clip: Clip, place: str, step: int, axle_behind_m: float, read_areas: Callable[[], Areas]) -> Scene:
@@ -56,7 +44,7 @@ def scene_of(clip: Clip, place: str, step: int, axle_behind_m: float, read_areas
         ego=ego,
         commands=(),
         routes=[ROUTE] * len(steps),
-        lights=_PerFrame(len(steps), lambda index: _lights(clip, steps[index])),
+        lights=LazyList(lambda index: _lights(clip, steps[index]), range(len(steps))),
         traffic_frames=len(steps),
         read_map=functools.cache(lambda: road_map_of(clip, map_name, read_areas(), centres)),
         read_detections=lambda: _detections(clip, steps),
@@ -64,7 +52,8 @@ def scene_of(clip: Clip, place: str, step: int, axle_behind_m: float, read_areas
         clip=clip,
     )
     # A log that referred to itself would outlive its use until the next garbage collection.
-    return Scene(replace(log, commands=_PerFrame(len(steps), lambda index: _command(Scene(log, index)))), frame)
+    commands = LazyList(lambda index: _command(Scene(log, index)), range(len(steps)))
+    return Scene(replace(log, commands=commands), frame)
 
 
 def _ego(clip: Clip, steps: Array, axle_behind_m: float) -> Array:

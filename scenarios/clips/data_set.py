@@ -28,14 +28,7 @@ def open_clips(root: Path, split: Path | None) -> SceneSet | None:
     selection = Split(name=wanted.path.stem, tokens=wanted.ids) if wanted else Split()
     origin = {"data": str(root), "split": str(wanted.path) if wanted else None, "maps": None}
     named = argoverse_sources(scenarios, wanted)
-    return SceneSet(
-        [*named.values(), *waymo_sources(records, wanted)],
-        selection,
-        origin,
-        generated=True,
-        named=named,
-        are_clips=True,
-    )
+    return SceneSet([*named.values(), *waymo_sources(records, wanted)], selection, origin, generated=True, named=named)
 
 
 def _files_under(folder: Path, depth: int) -> Iterator[Path]:

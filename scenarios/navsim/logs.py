@@ -12,6 +12,7 @@ import numpy as np
 from simharness.scenarios.errors import DataError, expecting
 from simharness.scenarios.geometry import to_frame, wrap_angle
 from simharness.scenarios.kernels import Array, frozen
+from simharness.scenarios.lazy_list import LazyList
 from simharness.scenarios.navsim.maps import open_map
 from simharness.scenarios.navsim.pickles import fields_of
 from simharness.scenarios.rig import Camera, Relief
@@ -138,12 +139,12 @@ def _log(
         times_us=frozen(times.astype(np.int64)),
         ego=frozen(ego_states(ego)),
         commands=np.where(np.any(commands, axis=1), np.argmax(commands, axis=1), UNKNOWN).tolist(),
-        routes=_PerFrame([frame["roadblock_ids"] for frame in frames], _route, path, "routes"),
-        lights=_PerFrame([frame["traffic_lights"] for frame in frames] + later_lights, _lights, path, "lights"),
+        routes=_per_frame([frame["roadblock_ids"] for frame in frames], _route, path, "routes"),
+        lights=_per_frame([frame["traffic_lights"] for frame in frames] + later_lights, _lights, path, "lights"),
         traffic_frames=len(annotations),
         read_map=functools.partial(open_map, folders.maps, map_name),
         read_detections=functools.partial(_detections, annotations, path),
-        shots=_PerFrame(cameras, functools.partial(_shots, folders.images), path, "cameras").__getitem__,
+        shots=_per_frame(cameras, functools.partial(_shots, folders.images), path, "cameras").__getitem__,
         synthetic=synthetic,
         read_relief=read_relief,
     )
@@ -192,24 +193,12 @@ def _detections(frames: list[_Annotations], path: Path) -> Detections:
         return Detections(frozen(rows), frozen(np.cumsum([0, *counts])), list(numbers))
 
 
-class _PerFrame(Sequence[Any]):
-    """Converts a frame's entry when it is first read, as a split uses a small share of a log's frames."""
+def _per_frame(entries: Sequence[Any], convert: Callable[[Any], Any], path: Path, what: str) -> LazyList:
+    def converted(frame: int) -> Any:
+        with expecting(path, f"a log with well-formed {what}"):
+            return convert(entries[frame])
 
-    def __init__(self, entries: Sequence[Any], convert: Callable[[Any], Any], path: Path, what: str) -> None:
-        self._entries, self._convert, self._path, self._what = entries, convert, path, what
-        self._converted: dict[int, Any] = {}
-
-    def __len__(self) -> int:
-        return len(self._entries)
-
-    def __getitem__(self, frame: Any) -> Any:
-        if isinstance(frame, slice):
-            return [self[index] for index in range(len(self))[frame]]
-        if frame not in self._converted:
-            entry = self._entries[frame]
-            with expecting(self._path, f"a log with well-formed {self._what}"):
-                self._converted[frame] = self._convert(entry)
-        return self._converted[frame]
+    return LazyList(converted, range(len(entries)))
 
 
 def _route(ids: Sequence[Any]) -> list[str]:

@@ -4,6 +4,7 @@ import codecs
 import collections
 import contextlib
 import gc
+import io
 import pickle
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
@@ -12,6 +13,9 @@ from typing import Any
 import numpy as np
 
 from simharness.scenarios.errors import DataError
+from simharness.scenarios.navsim.opcodes import check_opcodes
+
+_LARGEST_BYTES = 2**31  # all of navtest's logs together take 1 GB
 
 
 class PlainRecord(list[Any]):
@@ -117,8 +121,10 @@ def without_garbage_collection() -> Iterator[None]:
 @without_garbage_collection()
 def load_pickle(path: Path) -> Any:
     try:
-        with path.open("rb") as file:
-            return _DataUnpickler(file).load()
+        if path.stat().st_size > _LARGEST_BYTES:
+            raise ValueError(f"a pickle may take at most {_LARGEST_BYTES >> 30} GiB")
+        check_opcodes(content := path.read_bytes())
+        return _DataUnpickler(io.BytesIO(content)).load()
     except OSError as error:
         raise DataError(f"{path}: {error.strerror}.") from error
     except Exception as error:  # damaged pickles raise almost anything

@@ -17,6 +17,7 @@ from simharness.scenarios.clock import FRAME_S
 _SAME_M = 1e-4  # a GPU's rounding may vary
 _HARMLESS_M = 0.1
 _NAVTEST_SCENES = 12_146
+_WHAT_IT_GETS = 'See the error above. `obs` has "ego", "command" and what `sensors` declares; see docs/policies.md.'
 
 Findings = dict[str, Finding | None]
 
@@ -42,6 +43,8 @@ def check_policy(spec: PolicySpec) -> Findings:
         change = max(_difference(plans[CRUISING], prober.plan(CRUISING)) for _ in range(2))
         if prober.host.traits.sensors.has_images and change <= _SAME_M:
             findings["use of the image"] = _use_of_image(prober, plans[CRUISING])
+        if prober.host.traits.batch_size > 1 and change <= _SAME_M:
+            findings["batches"] = _batches(prober, plans)
         findings["latency"] = _latency(statistics.median(prober.seconds))
     return findings | _repeatability(spec, plans[CRUISING], change)
 
@@ -68,7 +71,7 @@ def _failure(outcome: Outcome) -> Finding | None:
     if not isinstance(outcome, str):
         return None
     fix = "Return finite poses of shape (8, 3) or (40, 3) for each of the four commands, and at any speed from 0."
-    return Finding(True, outcome, fix)
+    return Finding(True, outcome, fix if outcome.startswith("PlanError") else _WHAT_IT_GETS)
 
 
 def _difference(plan: np.ndarray, other: Outcome) -> float:
@@ -89,6 +92,15 @@ def _repeatability(spec: PolicySpec, first: np.ndarray, change: float) -> Findin
             fix = "It is not deterministic. Seed generators in a method reset(self); put networks in eval mode."
             findings["determinism"] = Finding(is_fault, what, fix)
     return findings
+
+
+def _batches(prober: Prober, plans: motion_checks.Plans) -> Finding | None:
+    situations = list(plans)[: prober.host.traits.batch_size]
+    answer, fix = prober.batch(situations), "batch() must give each observation the plan that it gets alone, in order."
+    if answer.batch_error:
+        return Finding(True, answer.batch_error, fix)
+    change = max(_difference(plans[situation], outcome) for situation, outcome in zip(situations, answer.outcomes))
+    return Finding(True, f"In a batch, a plan differs by {change:.2g} m.", fix) if change > _HARMLESS_M else None
 
 
 def _use_of_image(prober: Prober, plan: np.ndarray) -> Finding | None:

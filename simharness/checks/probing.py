@@ -2,10 +2,12 @@
 
 import math
 import time
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from simharness.agents.plugins.hosting import Host, Outcome, PlanRequest
+from simharness.agents.plugins.hosting import Answer, Host, Outcome, PlanRequest
 from simharness.agents.policy import Observation
+from simharness.agents.world import World
 from simharness.cameras.sensing import Sensing
 from simharness.course import Course, Rules
 from simharness.episode import Episode
@@ -54,13 +56,20 @@ class Prober:
 
     def plan(self, situation: Situation, frames_of: Situation | None = None) -> Outcome:
         """As the first decision of a scene. With `frames_of`, the cameras show that other situation."""
+        obs, world = self._input(situation, frames_of)
+        started = time.perf_counter()
+        answer = self.host.answer(PlanRequest([obs], [world] if self.host.traits.privileged else None))
+        self.seconds.append(time.perf_counter() - started)
+        return answer.outcomes[0]
+
+    def batch(self, situations: Sequence[Situation]) -> Answer:
+        return self.host.answer(PlanRequest([self._input(situation)[0] for situation in situations]))
+
+    def _input(self, situation: Situation, frames_of: Situation | None = None) -> tuple[Observation, World]:
         episode, shown = (Episode(Course(scene_of(one), Rules())) for one in (situation, frames_of or situation))
         obs: Observation = episode.observation() | {"command": situation.command}
         source = "rendered" if self.host.traits.sensors.has_images else "none"
         obs = Sensing(self.host.traits.sensors, source, shown.course.scene, lambda: shown).sense(obs, 0)
         if "commands" in obs:
             obs["commands"][:], obs["poses"] = situation.command, obs["ego"][:, :3].copy()
-        started = time.perf_counter()
-        answer = self.host.answer(PlanRequest([obs], [episode.world] if self.host.traits.privileged else None))
-        self.seconds.append(time.perf_counter() - started)
-        return answer.outcomes[0]
+        return obs, episode.world

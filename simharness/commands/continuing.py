@@ -10,6 +10,7 @@ from simharness.commands.options import (
     Data,
     Limit,
     Maps,
+    Overwrite,
     Ray,
     RunOut,
     SkipMissing,
@@ -45,23 +46,24 @@ def continue_command(
     keep_rollouts: Annotated[bool, typer.Option(help="Store them in the run, at 1 to 5 MB a scene.")] = True,
     limit: Limit = None,
     skip_missing: SkipMissing = False,
+    overwrite: Overwrite = False,
     workers: Workers = None,
     ray: Ray = None,
 ) -> None:
     """Continue all agents from their history, and give the Sim Agents scores and minADE."""
     options = dict(locals())
     from simharness.continuation.presentation import show_continuations
-    from simharness.continuation.results import ContinuationRun
     from simharness.continuation.run import evaluate_continuations
-    from simharness.runs.presentation import text_console
+    from simharness.runs import store
+    from simharness.runs.presentation import folder_line, text_console
     from simharness.runs.progress import progress_bar
 
     options["model_args"] = policy_arguments(options.pop("model_arg"), "--model-arg")
     summary = evaluate_continuations(progress_bar, **options)
     show_continuations(summary, text_console())
-    print(f"Run folder: {out}")
+    print(folder_line(summary, out))
     if summary["failed"]:
-        for error in ContinuationRun(out).rows["error"].drop_null()[:_SHOWN_FAILURES].to_pylist():
+        for error in store.read_table(out / store.SCENES)["error"].drop_null()[:_SHOWN_FAILURES].to_pylist():
             print(f"\nError: {error}", file=sys.stderr)
     raise typer.Exit(bool(summary["failed"] or summary["missing"]))
 
@@ -83,7 +85,7 @@ def export_waymo(
     closed_loop: Annotated[bool, typer.Option(help="Declare that the model meets the challenge's 10 Hz rule.")] = False,
 ) -> None:
     """Write a run's rollouts as a submission to Waymo's Sim Agents challenge."""
-    from simharness.continuation.results import ContinuationRun
+    from simharness.continuation.exporting import export_rollouts
 
     about = {
         "account_name": account,
@@ -99,4 +101,4 @@ def export_waymo(
         "uses_camera_data": uses_cameras,
         "acknowledge_complies_with_closed_loop_requirement": closed_loop,
     }
-    print("\n".join(ContinuationRun(run).export(out, about)))
+    print("\n".join(export_rollouts(run, out, about)))

@@ -12,6 +12,8 @@ from simharness.commands.options import (
     Data,
     Device,
     Maps,
+    MovedData,
+    MovedMaps,
     PolicyArguments,
     PolicyPython,
     PolicyTimeout,
@@ -23,8 +25,6 @@ app = typer.Typer()
 
 RunPath = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder, or a file from save-scene.")]
 Token = Annotated[str, typer.Argument(metavar="TOKEN", help="A scene of the run.")]
-MovedData = Annotated[Path | None, typer.Option(help="The run's data set, if it has moved.")]
-MovedMaps = Annotated[Path | None, typer.Option(help="The run's maps, if they have moved.")]
 Worst = Annotated[int, typer.Option(min=0, help="How many of the worst scenes get a replay.")]
 AskedScenes = Annotated[list[str] | None, typer.Option("--scene", help="A scene to replay too; may be repeated.")]
 _WORST = 20
@@ -44,18 +44,22 @@ def demo(
 @app.command("explain")
 def explain_command(
     run: RunPath,
-    token: Token,
+    token: Annotated[str | None, typer.Argument(metavar="[TOKEN]", help="Default: list the worst scenes.")] = None,
     search: Annotated[bool, typer.Option(help="Look for the smallest change to the plan that passes.")] = True,
     data: MovedData = None,
     maps: MovedMaps = None,
     as_json: AsJson = False,
 ) -> None:
     """Say why a scene lost each sub-score, and what would have passed."""
-    from simharness.debugging.explanation import explain
+    from simharness.debugging.explanation import explain, worst_scenes
     from simharness.debugging.run import open_run
-    from simharness.debugging.wording import explanation_lines
+    from simharness.debugging.wording import explanation_lines, worst_lines
     from simharness.scenarios.files import to_json
 
+    if token is None:
+        worst = worst_scenes(open_run(run, data, maps))
+        print(to_json(worst) if as_json else "\n".join(worst_lines(worst)))
+        return
     account = explain(open_run(run, data, maps), token, search).account
     print(to_json(account) if as_json else "\n".join(explanation_lines(account)))
 
@@ -144,7 +148,7 @@ def stress_command(
 def video(
     run: RunPath,
     token: Token,
-    out: Annotated[Path | None, typer.Option(help="A new .mp4, .webm or .gif file. Default: TOKEN.mp4.")] = None,
+    out: Annotated[Path | None, typer.Option(help="A new .webm, .mp4 or .gif file. Default: TOKEN.webm.")] = None,
     data: MovedData = None,
     maps: MovedMaps = None,
 ) -> None:
@@ -152,7 +156,7 @@ def video(
     from simharness.debugging.run import open_run
     from simharness.debugging.video import write_video
 
-    out = out or _named_after(token, ".mp4")
+    out = out or _named_after(token, ".webm")
     for note in write_video(open_run(run, data, maps), token, out):
         print(note, file=sys.stderr)
     print(f"Wrote {out}")

@@ -1,5 +1,6 @@
 """Commands that score policies on NAVSIM's terms."""
 
+import shlex
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -13,6 +14,9 @@ from simharness.commands.options import (
     Device,
     Limit,
     Maps,
+    MovedData,
+    MovedMaps,
+    Overwrite,
     PolicyArguments,
     PolicyPython,
     PolicyTimeout,
@@ -56,6 +60,7 @@ def evaluate_command(
     weights: Weights = None,
     limit: Limit = None,
     skip_missing: SkipMissing = False,
+    overwrite: Overwrite = False,
     workers: Workers = None,
     ray: Ray = None,
     fail_under: Annotated[float | None, typer.Option(min=0, max=100, help="The least EPDMS: 85, or 0.85.")] = None,
@@ -64,7 +69,7 @@ def evaluate_command(
     options = dict(locals())
     from simharness.runs import store
     from simharness.runs.evaluation import evaluate
-    from simharness.runs.presentation import percent, show_summary, text_console
+    from simharness.runs.presentation import folder_line, percent, show_summary, text_console
     from simharness.runs.progress import progress_bar
 
     options["policy_args"] = policy_arguments(options.pop("policy_arg"))
@@ -72,7 +77,9 @@ def evaluate_command(
     del options["fail_under"]
     summary = evaluate(progress_bar, **options)
     show_summary(summary, text_console())
-    print(f"Run folder: {out}")
+    print(folder_line(summary, out))
+    if summary["scored"]:
+        print(f"For its worst scenes: simharness explain {shlex.quote(str(out))}")
     if summary["failed"]:
         rows = store.read_table(out / store.SCENES).select(["token", "error"]).drop_null().slice(0, 1).to_pylist()
         print(f"\nThe first failure, in scene {rows[0]['token']}:\n{rows[0]['error']}", file=sys.stderr)
@@ -88,6 +95,8 @@ def rescore_command(
     results: Annotated[Path, typer.Argument(metavar="RUN|CSV", help="A run folder or a devkit CSV.")],
     weights: Weights = None,
     pdms: Annotated[bool, typer.Option(help="Compute PDMS for a run that lacks it, from its data set.")] = True,
+    data: MovedData = None,
+    maps: MovedMaps = None,
     as_json: AsJson = False,
 ) -> None:
     """Give every score version from stored results."""
@@ -96,7 +105,7 @@ def rescore_command(
     from simharness.runs.rescoring import rescore
     from simharness.scenarios.files import to_json
 
-    result = rescore(results, weights, pdms, progress_bar)
+    result = rescore(results, weights, pdms, data, maps, progress_bar)
     if as_json:
         print(to_json(result))
     else:
@@ -107,17 +116,17 @@ def rescore_command(
 def export(
     run: Annotated[Path, typer.Argument(metavar="RUN", help="A one-stage or two-stage run.")],
     out: Annotated[Path, typer.Option(help="The file to write.")] = Path("submission.pkl"),
-    team: str = "",
-    authors: str = "",
-    email: str = "",
-    institution: str = "",
-    country: str = "",
+    team: Annotated[str, typer.Option(help="The team's name. A leaderboard needs this and the next four.")] = "",
+    authors: Annotated[str, typer.Option(help="All names, as one text.")] = "",
+    email: Annotated[str, typer.Option(help="The contact's address.")] = "",
+    institution: Annotated[str, typer.Option(help="The affiliation.")] = "",
+    country: Annotated[str, typer.Option(help="The country or region.")] = "",
 ) -> None:
     """Write a run's plans as a submission that the devkit and the leaderboards load."""
     from simharness.runs.exporting import export_submission
 
     about = {"team_name": team, "authors": authors, "email": email, "institution": institution}
-    print(f"Wrote {export_submission(run, out, about | {'country / region': country})} plans to {out}")
+    print("\n".join(export_submission(run, out, about | {"country / region": country})))
 
 
 @app.command()

@@ -10,9 +10,11 @@ from simharness.scenarios.errors import SettingError
 POLICY_HELP = "A built-in name, an entry point, file.py:name, package.module:name or an agent's YAML file."
 Data = Annotated[
     Path | None,
-    typer.Option(help="NAVSIM, Argoverse 2 or Waymo data. Default: OPENSCENE_DATA_ROOT, or the demo scenes."),
+    typer.Option(help="NAVSIM, Argoverse 2 or Waymo data. Default: OPENSCENE_DATA_ROOT with --split, else the demo."),
 ]
 Maps = Annotated[Path | None, typer.Option(help="nuPlan's maps. Default: DATA/maps, or NUPLAN_MAPS_ROOT.")]
+MovedData = Annotated[Path | None, typer.Option(help="The run's data set, if it has moved.")]
+MovedMaps = Annotated[Path | None, typer.Option(help="The run's maps, if they have moved.")]
 SplitName = Annotated[
     str | None, typer.Option(help="navtest, navhard, warmup, navmini, a devkit name, a YAML file or a list of ids.")
 ]
@@ -23,8 +25,9 @@ PolicyPython = Annotated[str | None, typer.Option(help="Run the policy in this i
 PolicyTimeout = Annotated[float | None, typer.Option(help="Seconds for each answer there. Default: 120.")]
 Device = Annotated[str | None, typer.Option(help="Where a NAVSIM agent runs, such as cuda:0.")]
 RunOut = Annotated[Path, typer.Option(help="The run folder. The same command resumes an unfinished run.")]
-Limit = Annotated[int | None, typer.Option(min=1, help="Run only the first scenes, as a subset.")]
+Limit = Annotated[int | None, typer.Option(min=1, help="Run only the first scenes; in two stages, whole groups.")]
 SkipMissing = Annotated[bool, typer.Option("--skip-missing", help="Run what there is, as a partial run.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Delete the run in --out, and start again.")]
 Ray = Annotated[str | None, typer.Option(help="The address of a Ray cluster to run on.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, with scores as fractions.")]
 

@@ -42,9 +42,14 @@ class Ensemble:
     def __init__(self, specs: Sequence[PolicySpec]) -> None:
         self.hosts: list[Host] = [open_host(spec) for spec in specs]
 
-    def load(self) -> None:
+    def load(self) -> "Ensemble":
         for host in self.hosts:
             host.load()
+        return self
+
+    @property
+    def later_files(self) -> set[str]:
+        return {path for host in self.hosts for path in host.traits.later_files}
 
     def answer(self, question: Question) -> Any:
         return question.request and self.hosts[question.member].answer(question.request).outcomes[0]

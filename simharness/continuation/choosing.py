@@ -6,25 +6,17 @@ from pathlib import Path
 from simharness.continuation.options import ContinuationOptions
 from simharness.continuation.saved import Saved, find_saved
 from simharness.continuation.work import Item
-from simharness.runs.selection import BEYOND_LIMIT, Selection
+from simharness.runs.selection import Selection
 from simharness.runs.survey import Survey
 from simharness.scenarios.clock import PLAN_STEPS
-from simharness.scenarios.errors import DataError
-from simharness.scenarios.scene_set import Entry, SceneSet
-
-
-def needed_part(scenes: SceneSet, options: ContinuationOptions) -> SceneSet:
-    """A quick try with --limit does not wait for a whole data set to be read."""
-    if not (options.limit and scenes.are_clips) or options.split or options.rollouts:
-        return scenes
-    return scenes.of_first_sources(2 * options.limit + 1)  # some may lack a future
+from simharness.scenarios.scene_set import Entry
 
 
 def _has_future(entry: Entry) -> bool:
     return entry.future_steps >= PLAN_STEPS and not entry.synthetic
 
 
-def choose(options: ContinuationOptions, found: Survey, unread: int, scratch: Path) -> tuple[Selection, list[Item]]:
+def choose(options: ContinuationOptions, found: Survey, scratch: Path) -> tuple[Selection, list[Item]]:
     """Scenes without a logged future are left out, unless none has one, as in a test split."""
     paths = options.rollout_paths
     members = [_matched(found, path, find_saved(path, scratch / str(number))) for number, path in enumerate(paths)]
@@ -37,15 +29,11 @@ def choose(options: ContinuationOptions, found: Survey, unread: int, scratch: Pa
         selection.keep(lambda scene: _has_future(scene.entry), "no logged future")
     if options.limit:
         selection.keep_first(options.limit)
-    if unread:
-        selection.left_out[BEYOND_LIMIT] = selection.left_out.get(BEYOND_LIMIT, 0) + unread
     for path, member in zip(paths, members):
         found.report(f"Scenarios missing from {path}", [token for token in selection.scenes if token not in member])
     items = _items(selection, members)
-    if found.problems and not (options.skip_missing and items):
-        raise DataError(
-            f"{found.describe()}\nNothing was run. With --skip-missing the rest is run, and marked as incomplete."
-        )
+    found.scenes = {item.scene.entry.token: item.scene for item in items}
+    found.refuse_problems(options.skip_missing)
     return selection, items
 
 

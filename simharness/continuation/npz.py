@@ -11,17 +11,17 @@ from urllib.parse import quote
 import numpy as np
 
 from simharness.continuation.futures import Futures
+from simharness.runs.store import SAMPLES
 from simharness.scenarios.clip import POSE_FIELDS
 from simharness.scenarios.errors import DataError, expecting
 from simharness.scenarios.files import replacing
 from simharness.scenarios.kernels import Array
 
-FOLDER = "rollouts"  # in a run
 _LARGEST_BYTES = 2**31  # unpacked; 32 samples of 128 agents take 5 MB
 
 
 def path_in_run(run: Path, token: str) -> Path:
-    return run / FOLDER / f"{quote(token, safe='')}.npz"
+    return run / SAMPLES / f"{quote(token, safe='')}.npz"
 
 
 def write_npz(path: Path, token: str, ids: Array, futures: Futures) -> None:

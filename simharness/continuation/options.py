@@ -34,6 +34,7 @@ class ContinuationOptions:
     keep_rollouts: bool = True
     limit: int | None = None
     skip_missing: bool = False
+    overwrite: bool = False
     workers: int | None = 1  # None for all cores
     ray: str | None = None
 
@@ -44,6 +45,8 @@ class ContinuationOptions:
             raise SettingError(f"The model {LOG} sees the future, so it joins no ensemble.")
         if (self.model_args or self.model_python) and self.model_names in ([], [LOG]):
             raise SettingError("--model-arg and --model-python need a model of your own.")
+        if any(path.is_relative_to(Path(self.out).resolve()) for path in self.rollout_paths):
+            raise SettingError(f"The run would replace the rollouts that it reads in {self.out}. Choose another --out.")
         if not 1 <= self.samples <= MOST_SAMPLES:
             raise SettingError(f"--samples must be from 1 to {MOST_SAMPLES}, not {self.samples}.")
         if min(count for count in (1, self.workers, self.limit) if count is not None) < 1:

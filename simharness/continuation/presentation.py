@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 
 from simharness.metrics.continuation.protocols import GROUPS
-from simharness.runs.presentation import percent
+from simharness.runs.presentation import counted, coverage_notes, percent, scenes_of
 
 _METRES = {
     "min_ade": "future steps, best joint sample",
@@ -20,10 +20,9 @@ _RATES = ("miss_rate", "collision_rate", "offroad_rate", "traffic_light_violatio
 
 
 def show_continuations(summary: Mapping[str, Any], console: Console) -> None:
-    split = f" of {summary['split']}" if summary["split"] else ""
     source = summary["model"] or "saved rollouts"
     samples = " or ".join(map(str, summary["samples"])) or "no"
-    console.print(f"{summary['scenes']} scenes{split}: {summary['protocol']}, {samples} samples of {source}\n")
+    console.print(f"{scenes_of(summary)}: {summary['protocol']}, {samples} samples of {source}\n")
     if summary["scored"] and summary["failed"] < summary["scenes"]:
         console.print(_table(summary))
         console.print()
@@ -56,10 +55,7 @@ def continuation_notes(summary: Mapping[str, Any]) -> Iterator[str]:
         yield "No benchmark uses the protocol `navsim`: its logs are interpolated from 2 Hz."
     for count in sorted(set(summary["undefined"].values())):
         names = ", ".join(name for name, scenes in summary["undefined"].items() if scenes == count)
-        yield f"In {count} scenes no logged step counts for these, so their means leave them out: {names}."
-    for reason, count in summary["left_out"].items():
-        yield f"SUBSET: {count} scenes were left out: {reason}."
-    for heading, count in summary["missing"].items():
-        yield f"INCOMPLETE, a partial run. {heading}: {count}."
+        yield f"In {counted(count, 'scene')} no logged step counts for these, so their means leave them out: {names}."
+    yield from coverage_notes(summary)
     if summary["failed"]:
-        yield f"FAILED: {summary['failed']} scenes, which the means leave out. See `error` in scenes.parquet."
+        yield f"FAILED: {counted(summary['failed'], 'scene')}, left out of the means. See `error` in scenes.parquet."

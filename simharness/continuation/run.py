@@ -16,18 +16,19 @@ from simharness.agents.plugins.fingerprints import digests
 from simharness.agents.policy import NO_SENSORS
 from simharness.continuation import npz
 from simharness.continuation.asking import LOG, MODELS, Ensemble
-from simharness.continuation.choosing import choose, needed_part
+from simharness.continuation.choosing import choose
 from simharness.continuation.options import ContinuationOptions
 from simharness.continuation.scores import SCORE_NAMES
 from simharness.continuation.task import Task
 from simharness.continuation.work import SCHEMA, Item, Job, continue_items
 from simharness.runs import store
 from simharness.runs.aggregation import defined_mean
-from simharness.runs.identity import as_stored, refuse_other_run
-from simharness.runs.pools import InlinePool, Pool, RayPool, local_pool
+from simharness.runs.identity import as_stored, begin_run, note_later_files
+from simharness.runs.pools import Workers
 from simharness.runs.progress import Progress, no_progress
-from simharness.runs.survey import is_quick_to_survey, survey
+from simharness.runs.survey import Enough, Survey, survey
 from simharness.runs.tables import numbers
+from simharness.scenarios.clock import PLAN_STEPS
 from simharness.scenarios.errors import SettingError
 from simharness.scenarios.opening import open_scenes
 from simharness.scenarios.scene_set import SceneSet, read_source
@@ -42,30 +43,22 @@ def evaluate_continuations(progress: Progress = no_progress, **given: Any) -> di
     scenes, specs, folder = open_scenes(options.data, options.split, options.maps), options.specs(), Path(options.out)
     with contextlib.ExitStack() as resources:
         writer = resources.enter_context(store.open_for_writing(folder, SCHEMA))
-        workers = RayPool(options.ray) if options.ray else local_pool(options.workers)
-        resources.callback(workers.close)
-
-        def pool(is_small: bool) -> Pool:
-            return InlinePool() if is_small and options.workers is None and not options.ray else workers
-
-        needed = needed_part(scenes, options)
-        with progress("Checking the data", len(needed.sources)) as advance:
-            found = survey(needed, pool(is_quick_to_survey(needed)), NO_SENSORS, advance)
+        workers = resources.enter_context(contextlib.closing(Workers(options.workers, options.ray)))
+        enough = Enough(options.limit, PLAN_STEPS) if options.limit and not options.rollouts else None
+        found = survey(scenes, workers, NO_SENSORS, progress, enough)
         shutil.rmtree(scratch := folder / ".unpacked", ignore_errors=True)
         resources.callback(shutil.rmtree, scratch, ignore_errors=True)
-        selection, items = choose(options, found, len(scenes.sources) - len(needed.sources), scratch)
+        selection, items = choose(options, found, scratch)
         first = Task.of(read_source(items[0].scene.source).scenes[items[0].scene.entry.token], options.protocol)
         if options.model_names == [LOG] and not first.has_future:
             raise SettingError(f"The model {LOG} replays the logged future, which the scenes of {scenes.where} lack.")
 
         ensemble = Ensemble(specs)
         resources.callback(ensemble.close)
-        is_copied = options.model_per_worker or all(spec.name in MODELS.built_in for spec in specs)
+        is_copied = options.model_per_worker or all(spec.is_built_in for spec in specs)
         if is_hosted := not (options.ray or (is_copied and options.workers != 1)):
             ensemble.load()
-        about = _identity(options, scenes, first, ensemble)
-        refuse_other_run(writer, about)
-        writer.begin(about)
+        begin_run(writer, _identity(options, scenes, first, ensemble), options.overwrite)
 
         shared_folder = None if options.ray else folder.absolute()
         settings = options.samples, options.seed, first.has_future, options.keep_rollouts, shared_folder
@@ -73,17 +66,19 @@ def evaluate_continuations(progress: Progress = no_progress, **given: Any) -> di
         remaining = _remaining(items, writer, options.keep_rollouts)
         units = [remaining[start : start + _SCENES_PER_UNIT] for start in range(0, len(remaining), _SCENES_PER_UNIT)]
         task, ask = functools.partial(continue_items, job), ensemble.answer if is_hosted else None
+        pool = workers.pool(len(remaining) < _FEW_SCENES and not options.model_per_worker)
         with progress("Continuing", len(remaining)) as advance:
-            for row in pool(len(remaining) < _FEW_SCENES and not options.model_per_worker).stream(task, units, ask):
+            for row in pool.stream(task, units, ask):
+                note_later_files(writer, row.pop("later_files", ensemble.later_files))
                 if rollouts := row.pop("rollouts", None):
                     npz.write_npz(npz.path_in_run(folder, row["token"]), row["token"], *rollouts)
                 writer.add(row)
                 advance()
 
         rows = writer.rows([item.scene.entry.token for item in items])
-        missing = {heading: len(problems) for heading, problems in found.problems.items()}
-        summary = _totals(rows, job.is_scored, selection.left_out, missing)
-        writer.finish(rows, summary | {"seconds": round(time.monotonic() - started, 2)} | about)
+        summary = _totals(rows, job.is_scored, selection.left_out, found)
+        summary["reused_scenes"] = len(items) - len(remaining)
+        writer.finish(rows, summary | {"seconds": round(time.monotonic() - started, 2)})
         return store.read_summary(folder)
 
 
@@ -116,19 +111,21 @@ def _remaining(items: list[Item], writer: store.RunWriter, keeps_rollouts: bool)
     return [item for item in items if (item.scene.entry.token, item.stamp) not in done]
 
 
-def _totals(rows: pa.Table, is_scored: bool, left_out: dict[str, int], missing: dict[str, int]) -> dict[str, Any]:
+def _totals(rows: pa.Table, is_scored: bool, left_out: dict[str, int], found: Survey) -> dict[str, Any]:
+    is_subset = bool(left_out or found.problems or found.unread)
     is_failed, scores = numbers(rows, "failed")[:, 0] > 0, dict(zip(SCORE_NAMES, numbers(rows, *SCORE_NAMES).T))
     undefined = {name: int(np.isnan(values[~is_failed]).sum()) for name, values in scores.items() if is_scored}
     return {
         "scenes": len(rows),
         "failed": int(is_failed.sum()),
         "finished": True,
-        "complete": not (is_failed.any() or left_out or missing),
-        "subset": bool(left_out or missing),
+        "complete": not (is_failed.any() or is_subset),
+        "subset": is_subset,
         "scored": is_scored,
         "samples": sorted(set(rows["samples"].drop_null().to_pylist())),
         **{name: defined_mean(values) for name, values in scores.items()},
         "undefined": {name: count for name, count in undefined.items() if count},
         "left_out": left_out,
-        "missing": missing,
+        "unread_sources": found.unread,
+        "missing": found.counts(),
     }

@@ -14,6 +14,7 @@ from simharness.continuation.waymo_submission import (
     scenarios_in_submission,
     unpack,
 )
+from simharness.runs.store import SAMPLES
 from simharness.scenarios.errors import DataError, PlanError
 from simharness.scenarios.scene_set import file_stamp
 
@@ -54,7 +55,7 @@ def find_saved(path: Path, scratch: Path) -> dict[str, Saved]:
 
 def _all_saved(path: Path, scratch: Path) -> Iterator[tuple[str, Saved]]:
     if path.is_dir():
-        folder = path / npz.FOLDER if (path / npz.FOLDER).is_dir() else path
+        folder = path / SAMPLES if (path / SAMPLES).is_dir() else path
         files = sorted({*folder.glob("[!.]*.npz"), *folder.glob("[!.]*.binproto*")})
     elif not path.is_file():
         raise DataError(f"{path}: no such file or folder of rollouts.")

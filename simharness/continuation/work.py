@@ -14,7 +14,7 @@ from simharness.continuation.futures import Futures, likeliest
 from simharness.continuation.saved import Saved
 from simharness.continuation.scores import SCORE_NAMES, score_futures
 from simharness.continuation.task import Task
-from simharness.runs.pools import Ask
+from simharness.runs.pools import Ask, kept_for_run
 from simharness.runs.survey import Located
 from simharness.scenarios.errors import RunError, SimharnessError
 from simharness.scenarios.scene_set import read_source
@@ -26,7 +26,6 @@ SCHEMA = pa.schema(
     | dict.fromkeys(("log", "map_name", "error", "source_stamp"), pa.string())
     | {"failed": pa.bool_()}
 )
-_own_ensembles: dict[str, Ensemble] = {}  # at most one, for the run that this worker last served
 
 
 class Job(NamedTuple):
@@ -53,7 +52,8 @@ class Item(NamedTuple):
 
 def continue_items(job: Job, items: Sequence[Item], ask: Ask | None) -> Iterator[dict[str, Any]]:
     """Whatever goes wrong in a scene costs only that scene. Without a host to ask, the worker loads the models."""
-    ask = ask or _own_ensemble(job).answer
+    own: Any = None if ask else kept_for_run(job.run_id, lambda: Ensemble(job.specs).load())
+    ask = ask or own.answer
     for item in items:
         entry = item.scene.entry
         row = {
@@ -71,7 +71,7 @@ def continue_items(job: Job, items: Sequence[Item], ask: Ask | None) -> Iterator
             row |= {"failed": True, "error": str(error)}
         except Exception:  # data that no check foresaw must not end a long run
             row |= {"failed": True, "error": traceback.format_exc()}
-        yield row
+        yield row | {"later_files": own.later_files} if own else row
 
 
 def _continued(job: Job, item: Item, ask: Ask) -> dict[str, Any]:
@@ -94,13 +94,3 @@ def _members(job: Job, item: Item, task: Task, ask: Ask) -> list[Futures]:
         return [ask_model(ask, member, task, job.samples, job.seed) for member in range(len(job.specs))]
     finally:
         ask(Question())
-
-
-def _own_ensemble(job: Job) -> Ensemble:
-    if job.run_id not in _own_ensembles:
-        while _own_ensembles:
-            _own_ensembles.popitem()[1].close()
-        ensemble = Ensemble(job.specs)
-        ensemble.load()
-        _own_ensembles[job.run_id] = ensemble
-    return _own_ensembles[job.run_id]

@@ -130,14 +130,10 @@ def _notes(account: dict[str, Any], runs: list[AnyRun]) -> Iterator[str]:
         yield "The total is over groups. Each sub-score is a plain mean over the scenes of both stages."
     if len(runs) < 2:
         yield "A devkit CSV does not say which traffic it had. Scenes that failed in the devkit count as 0."
-    if not account["logs"]:
-        yield "No interval: there are no whole groups with weights on both sides. A CSV lacks the weights."
-    elif account["interval"] is None:
-        yield "No interval: all the scenes are from one log."
-    elif not runs:
-        yield "CSVs name no logs, so single scenes were resampled. As they overlap, the interval is too narrow."
-    elif account["logs"] < _ENOUGH_LOGS:
-        yield f"With only {account['logs']} logs, the interval is rough."
+        if any("ep" in scene["scores"] and len(scene["scores"]) <= 2 for scene in account["differing"]):
+            yield "Where only EP differs, the cause may be the devkit's order of caching. See docs/scoring.md."
+    if account["differing"]:
+        yield from _interval_notes(account, runs)
     if len(runs) == 2:
         for key in "cameras", "data", "package_version":
             one, other = (run.settings.get(key, run.summary.get(key)) for run in runs)
@@ -148,3 +144,14 @@ def _notes(account: dict[str, Any], runs: list[AnyRun]) -> Iterator[str]:
             yield f"CEILING: {run.path} replays the logged future. It is no model, and its scores are not results."
         if run.summary.get("failed"):
             yield f"In {run.path}, {run.summary['failed']} scenes ended in an error."
+
+
+def _interval_notes(account: dict[str, Any], runs: list[AnyRun]) -> Iterator[str]:
+    if not account["logs"]:
+        yield "The total has no interval: that takes whole groups with their weights, which a CSV lacks."
+    elif account["interval"] is None:
+        yield "No interval: all the scenes are from one log."
+    elif not runs:
+        yield "CSVs name no logs, so single scenes were resampled. As they overlap, the interval is too narrow."
+    elif account["logs"] < _ENOUGH_LOGS:
+        yield f"With only {account['logs']} logs, the interval is rough."

@@ -15,7 +15,10 @@ from simharness.metrics.costs import costs
 from simharness.metrics.findings import METRICS
 from simharness.runs.presentation import percent
 from simharness.runs.rows import Row
+from simharness.runs.tables import numbers
 from simharness.scenarios.errors import SimharnessError
+
+_WORST = 10
 
 
 class Explanation(NamedTuple):
@@ -36,6 +39,13 @@ def explain(run: Run, token: str, with_search: bool = True) -> Explanation:
     explanation.account["notes"] += notes
     explanation.account.update(protocol=run.summary["protocol"], group=_group(run, token))
     return explanation
+
+
+def worst_scenes(run: Run) -> list[dict[str, Any]]:
+    """Their stored accounts. Those that lost nothing are left out."""
+    totals, tokens = numbers(run.table, "epdms")[:, 0], list(run.index)
+    worst = [row for row in totals.argsort(kind="stable")[:_WORST] if totals[row] < 1]
+    return [explain_row(run.row(tokens[row]), None).account for row in worst]
 
 
 def explain_row(row: Row, replay: Replay | None, with_search: bool = True) -> Explanation:

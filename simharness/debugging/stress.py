@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,6 +22,7 @@ from simharness.debugging.variations import Family, families
 from simharness.metrics.findings import METRICS
 from simharness.metrics.totals import SAFETY
 from simharness.runs.driving import Drive, Job, drive_together
+from simharness.runs.identity import changed_files
 from simharness.runs.options import Options
 from simharness.runs.progress import Progress, no_progress
 from simharness.runs.rows import failed_row, scored_row
@@ -74,14 +75,21 @@ class Stress(NamedTuple):
         return self.about | {"variants": variants}
 
 
-def stress_setting(token: str, run: Path | None, given: dict[str, Any]) -> tuple[Scene, Options, bool]:
-    """The scene, the options with a run's own filled in, and whether the scene is a generated one."""
+class Setting(NamedTuple):
+    scene: Scene
+    options: Options
+    is_generated: bool
+    notes: Sequence[str] = ()
+
+
+def stress_setting(token: str, run: Path | None, given: dict[str, Any]) -> Setting:
+    """A run fills in the options that are not given."""
     if run is None:
         if "policy" not in given:
             raise SettingError("Give --policy, or --run to take it from a run.")
         options = Options(**given)
         scenes = open_scenes(options.data, options.split, options.maps)
-        return scenes[token], options, scenes.generated
+        return Setting(scenes[token], options, scenes.generated)
     opened = open_run(run, given.get("data"), given.get("maps"))
     settings = opened.settings
     inherited: dict[str, Any] = {"traffic": settings["traffic"]} | (
@@ -93,13 +101,13 @@ def stress_setting(token: str, run: Path | None, given: dict[str, Any]) -> tuple
         if not settings.get("policy"):
             raise SettingError(f"{run} holds plans but names no policy to ask for new ones. Give --policy.")
         inherited |= {key: settings[key] for key in ("policy", "policy_args", "policy_python", "device")}
-    return opened.scene(token), Options(**inherited | given), opened.scenes.generated
+    notes = [] if "policy" in given else [f"Since the run, {change}." for change in changed_files(opened.summary)]
+    return Setting(opened.scene(token), Options(**inherited | given), opened.scenes.generated, notes)
 
 
-def stress(
-    scene: Scene, options: Options, is_generated: bool, only: Collection[str] = (), progress: Progress = no_progress
-) -> Stress:
+def stress(setting: Setting, only: Collection[str] = (), progress: Progress = no_progress) -> Stress:
     """`only` names families. There is no human filter: the logged driver never met these variants."""
+    scene, options, is_generated, notes = setting
     rules, spec = options.rules(two_stage=False), options.policy_spec()
     assert spec is not None
     course = Course(scene, rules.for_scene(scene))
@@ -114,6 +122,8 @@ def stress(
         if host.traits.needs_human and scene.synthetic:
             raise SettingError(f"The policy {options.policy} follows the logged driver, whom {scene.token} lacks.")
         job, trials = Job(rules, _cameras(options.cameras, host, is_generated), host.traits), []
+        if _outcome(_explained(job, scene, host).account) != "passed":
+            notes = [*notes, "The policy also fails the scene as it is, so a variant may fail for that reason alone."]
         for grid, row, column in cells:
             own_job = job._replace(rules=replace(rules, traffic="log")) if grid.is_scripted else job
             explanation = _explained(own_job, grid.make(row, column), host)
@@ -124,6 +134,7 @@ def stress(
         "policy": options.policy,
         "cameras": job.cameras.name,
         "traffic": course.rules.traffic,
+        "notes": list(notes),
     }
     about["protocol"] = "closed-loop" if rules.closed_loop else "one-stage"
     return Stress(about | {"horizon": round(rules.steps * STEP_S, 1)}, trials)

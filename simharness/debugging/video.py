@@ -1,5 +1,6 @@
 """`simharness video`: a replay as a video or a GIF, in real time."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Iterable
@@ -16,7 +17,7 @@ from simharness.scenarios.errors import RunError, SettingError
 from simharness.scenarios.files import replacing
 from simharness.scenarios.kernels import Array
 
-_CODECS = {".mp4": "mp4v", ".webm": "VP80"}
+_CODECS = {".webm": "VP80", ".mp4": "mp4v"}
 _HELD_STEPS = 10  # the last picture stays for a second
 _LONGEST_GIF_S = 30.0  # its frames are all held in memory
 
@@ -54,11 +55,22 @@ def _write_movie(path: Path, frames: Iterable[Array]) -> bool:
     writer = cv2.VideoWriter()
     for picture in frames:
         frame = cv2.cvtColor(picture, cv2.COLOR_RGB2BGR)
-        codec = cv2.VideoWriter.fourcc(*_CODECS[path.suffix])
-        if not (writer.isOpened() or writer.open(str(path), codec, 1 / STEP_S, frame.shape[1::-1])):
+        if not (writer.isOpened() or _open_quietly(writer, path, frame)):
             return False
         writer.write(frame)
     for _ in range(_HELD_STEPS - 1):
         writer.write(frame)
     writer.release()
     return True
+
+
+def _open_quietly(writer: cv2.VideoWriter, path: Path, frame: Array) -> bool:
+    """OpenCV prints that WebM does not support its codec, whatever the log level, and then writes it well."""
+    codec, errors = cv2.VideoWriter.fourcc(*_CODECS[path.suffix]), os.dup(2)
+    with open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+    try:
+        return writer.open(str(path), codec, 1 / STEP_S, frame.shape[1::-1])
+    finally:
+        os.dup2(errors, 2)
+        os.close(errors)

@@ -9,7 +9,7 @@ from typing import Any
 from simharness.debugging.comparison import TOLERANCE
 from simharness.debugging.figures import figure
 from simharness.debugging.stress import OUTCOMES, Stress
-from simharness.runs.presentation import percent
+from simharness.runs.presentation import counted, percent
 
 _LISTED = 10
 _SIGNS = dict(zip(OUTCOMES, ".X#o!"))
@@ -37,6 +37,15 @@ def explanation_lines(account: dict[str, Any]) -> Iterator[str]:
         yield "\n" + "\n".join(footnotes)
 
 
+def worst_lines(accounts: list[dict[str, Any]]) -> Iterator[str]:
+    width = max((len(account["token"]) for account in accounts), default=0)
+    for account in accounts:
+        losses = (f"{item['metric'].upper()}: {item['message']}" for item in account["infractions"])
+        cause = account["error"].splitlines()[-1] if account["error"] else next(losses)
+        yield f"{account['token']:{width}}  EPDMS {percent(account['scores']['epdms']):>5}  {cause}"
+    yield "\nAdd a token for its whole account." if accounts else "No scene lost anything."
+
+
 def details(item: dict[str, Any]) -> Iterator[str]:
     """All that is known of an infraction beyond its message."""
     if (where := item["where"]) and item["metric"] not in ("ep", "ec"):
@@ -61,7 +70,8 @@ def reason_notes(account: dict[str, Any]) -> list[str]:
 
 def comparison_lines(account: dict[str, Any], lists_all: bool) -> Iterator[str]:
     traffic = f", {account['traffic']} traffic" if "traffic" in account else ""
-    yield f"{account['scenes']} scenes in both: {account['protocol']}{traffic}"
+    yield f"first:  {account['first']}\nsecond: {account['second']}"
+    yield f"{counted(account['scenes'], 'scene')} in both: {account['protocol']}{traffic}"
     most = sys.maxsize if lists_all else _LISTED
     yield from unshared_notes(account, most)
     yield f"\n{'':15}{'first':>10}{'second':>10}{'change':>10}   {account['confidence']:.0%} interval"
@@ -87,6 +97,8 @@ def comparison_lines(account: dict[str, Any], lists_all: bool) -> Iterator[str]:
 
 def verdict(account: dict[str, Any]) -> str:
     name = account["version"]
+    if not (account["differing"] or abs(account["difference"]) > TOLERANCE):
+        return f"They agree: each score of each scene in both is the same within {TOLERANCE:g}."
     change = f"{name.upper()} changes by {figure(name, account['difference'], '+')}"
     if account["interval"] is None:
         return f"{change}." if not math.isnan(account["difference"]) else "The totals are over different scenes."
@@ -112,6 +124,7 @@ def stress_lines(result: Stress) -> Iterator[str]:
         yield ""
     for outcome, count in Counter(trial.outcome for trial in result.trials).most_common():
         yield f"{_SIGNS[outcome]} {count:4} {OUTCOMES[outcome]}"
+    yield from result.about["notes"]
 
 
 def _some(tokens: list[str], most: int) -> str:

@@ -18,9 +18,9 @@ from simharness.labelling.arrays import LabelArrays, save_array
 from simharness.labelling.vocabulary import Vocabulary
 from simharness.runs import store
 from simharness.runs.identity import refuse_other_run
-from simharness.runs.pools import InlinePool, Pool, RayPool, local_pool
+from simharness.runs.pools import Pool, Workers
 from simharness.runs.progress import Progress, no_progress
-from simharness.runs.survey import Located, Survey, is_quick_to_survey, survey
+from simharness.runs.survey import Enough, Located, survey
 from simharness.runs.work import Unit, make_units
 from simharness.scenarios.errors import DataError, SettingError, SimharnessError
 from simharness.scenarios.files import write_json
@@ -65,8 +65,9 @@ def label(
     started, dtypes = time.monotonic(), _DTYPES | ({"pdms": np.float32} if pdms else {})
     job = _Job(Vocabulary.at(Path(plans).absolute()), Rules(traffic), human_filter, dtypes)
     vocabulary, scenes, folder = job.vocabulary.plans, open_scenes(data, split, maps), Path(out)
-    with contextlib.closing(RayPool(ray) if ray else local_pool(workers)) as pool:
-        surveyed = _survey(scenes, pool, skip_missing, progress)
+    with contextlib.closing(Workers(workers, ray)) as pools:
+        surveyed = survey(scenes, pools, NO_SENSORS, progress, Enough(limit, job.rules.steps) if limit else None)
+        surveyed.refuse_problems(skip_missing)
         found = [located for located in surveyed.scenes.values() if located.entry.future_steps >= job.rules.steps]
         if not (chosen := found[:limit]):
             raise DataError(f"No scene of {scenes.where} has the 4 s of annotated log that scoring needs.")
@@ -77,27 +78,21 @@ def label(
             write_json(folder / store.SUMMARY, {"finished": False, "complete": False} | about)
             save_array(folder / "tokens.npy", tokens)
             save_array(folder / "plans.npy", vocabulary)
-            errors = _fill(job, chosen, LabelArrays(folder, (len(tokens), len(vocabulary)), dtypes), pool, progress)
+            arrays = LabelArrays(folder, (len(tokens), len(vocabulary)), dtypes)
+            errors = _fill(job, chosen, arrays, pools.pool(), progress)
             summary = {
                 "scenes": len(tokens),
                 "plans": len(vocabulary),
                 "failed": len(errors),
                 "finished": True,
-                "complete": not (errors or surveyed.problems) and len(chosen) == len(surveyed.scenes),
-                "missing": {heading: len(items) for heading, items in surveyed.problems.items()},
+                "complete": not (errors or surveyed.problems or surveyed.unread)
+                and len(chosen) == len(surveyed.scenes),
+                "missing": surveyed.counts(),
                 "errors": errors,
                 "seconds": round(time.monotonic() - started, 2),
             }
             write_json(folder / store.SUMMARY, summary | about)
     return summary | about
-
-
-def _survey(scenes: SceneSet, pool: Pool, skip_missing: bool, progress: Progress) -> Survey:
-    with progress("Checking the data", len(scenes.sources)) as advance:
-        surveyed = survey(scenes, InlinePool() if is_quick_to_survey(scenes) else pool, NO_SENSORS, advance)
-    if surveyed.problems and not (skip_missing and surveyed.scenes):
-        raise DataError(f"{surveyed.describe()}\nNothing was labelled. With --skip-missing the rest is.")
-    return surveyed
 
 
 def _identity(job: _Job, scenes: SceneSet, tokens: Array) -> dict[str, Any]:

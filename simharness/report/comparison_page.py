@@ -17,10 +17,11 @@ from simharness.report.choice import chosen_rows, in_turns, replay_each
 from simharness.report.continuation_page import continuation_labels
 from simharness.report.fan_content import Samples, fan_content
 from simharness.report.page import Page
-from simharness.report.parts import Part, counted
+from simharness.report.parts import Part
 from simharness.report.replays import Side, frames_for_each, player_content
 from simharness.report.run_page import run_labels, stored_findings
 from simharness.runs.aggregation import defined_mean
+from simharness.runs.presentation import counted
 from simharness.runs.progress import Progress
 from simharness.scenarios.kernels import Array
 

@@ -16,9 +16,9 @@ from simharness.report.cards import only_error
 from simharness.report.choice import chosen_rows, replay_each
 from simharness.report.fan_content import Samples, fan_content
 from simharness.report.page import Page
-from simharness.report.parts import Part, counted
+from simharness.report.parts import Part
 from simharness.runs.aggregation import defined_mean
-from simharness.runs.presentation import percent
+from simharness.runs.presentation import counted, percent
 from simharness.runs.progress import Progress
 from simharness.runs.tables import numbers
 from simharness.scenarios.kernels import Array

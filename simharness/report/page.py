@@ -49,6 +49,8 @@ def refuse_foreign(path: Path) -> None:
 
 def write_page(path: Path, page: Page) -> None:
     refuse_foreign(path)
+    if page.problems and path.exists() and path.read_bytes().count(b' id="replay-') > len(page.replays):
+        raise RunError(f"{path} is kept, as it has more replays. {page.problems[0]} Or choose another --out.")
     content = page._asdict()
     # What the first view does not need is unpacked only when a scene is opened.
     packed = {"details": _packed(content.pop("details"))}

@@ -15,7 +15,7 @@ from simharness.scenarios.kernels import Array
 Part = dict[str, Any]
 
 TITLES = {name: name.replace("_", " ").capitalize() for name in FEATURES} | {
-    "nc": "No at-fault collision",
+    "nc": "At-fault collisions",
     "dac": "Drivable area",
     "ddc": "Driving direction",
     "tlc": "Traffic lights",
@@ -94,7 +94,3 @@ def bar_chart(title: str, hint: str, bars: Sequence[Part], empty: str = "") -> P
     ordered = sorted(bars, key=lambda one: -abs(one["size"]))
     hint += f" The first {_MOST_BARS} of {len(bars)}." * (len(bars) > _MOST_BARS)
     return {"type": "bars", "title": title, "hint": hint, "bars": ordered[:_MOST_BARS], "empty": empty}
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

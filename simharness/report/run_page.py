@@ -15,9 +15,9 @@ from simharness.report import facets, parts
 from simharness.report.cards import findings
 from simharness.report.choice import chosen_rows, replay_each
 from simharness.report.page import Page
-from simharness.report.parts import Part, counted
+from simharness.report.parts import Part
 from simharness.report.replays import Side, frames_for_each, player_content
-from simharness.runs.presentation import percent, summary_notes
+from simharness.runs.presentation import counted, percent, summary_notes
 from simharness.runs.progress import Progress
 from simharness.runs.rows import HUMAN_COLUMNS, Row
 from simharness.runs.tables import numbers

@@ -47,7 +47,7 @@ def stress_page(scene: Scene, result: Stress, progress: Progress = no_progress) 
         headline={"label": "Variants passed", "text": f"{np.mean(fair):.0%}" if fair else "-"}
         | {"note": f"{sum(fair)} of the {len(fair)} that start well"},
         tiles=[parts.mean_tile(name, scores[name]) for name in METRICS],
-        notes=["There is no human filter. Where a vehicle is added, all traffic follows its log."],
+        notes=["There is no human filter. Where a vehicle is added, all traffic follows its log.", *about["notes"]],
         problems=problems,
         panels=[_grid(scene, family, own, trials.index(own[0])) for family, own in result.by_family()],
         table={"columns": columns, "sort": "epdms"},

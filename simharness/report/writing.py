@@ -10,15 +10,14 @@ from simharness.debugging.stress import Stress, stress, stress_setting
 from simharness.report.comparison_page import comparison_page
 from simharness.report.continuation_page import continuation_page
 from simharness.report.page import Page, refuse_foreign, write_page
-from simharness.report.parts import counted
 from simharness.report.run_page import run_page
 from simharness.report.stress_page import stress_page
+from simharness.runs.presentation import counted
 from simharness.runs.progress import Progress, no_progress
+from simharness.runs.store import REPORT
 from simharness.scenarios.errors import RunError
 from simharness.scenarios.files import write_json
 from simharness.scenarios.opening import PathLike
-
-REPORT = "report.html"
 
 
 def write_report(
@@ -54,10 +53,10 @@ def write_stress(
     page, account = (Path(given["out"]) / name for name in ("stress.html", "stress.json"))
     if page.exists() or account.exists():
         raise RunError(f"{page.parent} holds a stress test already. Choose another --out.")
-    scene, options, is_generated = stress_setting(token, run, given)
-    result = stress(scene, options, is_generated, only, progress)
+    setting = stress_setting(token, run, given)
+    result = stress(setting, only, progress)
     write_json(account, result.account())
-    return result, _write(page, stress_page(scene, result, progress))
+    return result, _write(page, stress_page(setting.scene, result, progress))
 
 
 def _write(out: Path, page: Page) -> str:

@@ -90,13 +90,16 @@ class Drive:
 
 def drive_together(
     job: Job, drives: list[Drive], ask: Callable[[PlanRequest], Answer], views_read: set[tuple[str, int]]
-) -> None:
-    """`views_read` are those that the policy read last time. They are prepared here, so that it need not wait."""
-    decisions = math.ceil(job.rules.steps / job.rules.steps_per_decision)
+) -> str | None:
+    """Returns the error of a batch whose scenes succeeded alone.
+
+    `views_read` are those that the policy read last time. They are prepared here, so that it need not wait.
+    """
+    decisions, batch_error = math.ceil(job.rules.steps / job.rules.steps_per_decision), None
     for decision in range(decisions):
         asking = [(drive, obs) for drive in drives if (obs := drive.observe(views_read)) is not None]
         if not asking:
-            return
+            break
         worlds = [drive.episode.world for drive, _ in asking] if job.traits.privileged else None
         is_continued = decision + 1 < decisions and job.traits.batch_size == 1
         answer = ask(PlanRequest([obs for _, obs in asking], worlds, decision == 0, is_continued))
@@ -105,3 +108,5 @@ def drive_together(
         for (drive, _), outcome in zip(asking, answer.outcomes):
             drive.note_frame(views_read)
             drive.follow(outcome)
+        batch_error = batch_error or answer.batch_error
+    return batch_error

@@ -14,7 +14,7 @@ from simharness.runs import store
 from simharness.runs.aggregation import aggregate
 from simharness.runs.devkit_csv import write_devkit_csv
 from simharness.runs.frame_reports import frame_summary
-from simharness.runs.identity import identity, refuse_other_run
+from simharness.runs.identity import begin_run, identity, note_later_files
 from simharness.runs.options import Options
 from simharness.runs.pairing import with_extended_comfort
 from simharness.runs.preparation import Preparation
@@ -36,12 +36,11 @@ def evaluate(progress: Progress = no_progress, **options: Any) -> dict[str, Any]
         prepared = Preparation(Options(**options), progress, resources)
         writer = resources.enter_context(store.open_for_writing(Path(prepared.options.out)))
         prepared.load_policy()
-        selection, about = _select(prepared), identity(prepared)
-        refuse_other_run(writer, about)
-        writer.begin(about)
-        _drive(prepared, selection, writer)
+        selection, can_resume = _select(prepared), prepared.spec is None or prepared.spec.is_named
+        begin_run(writer, identity(prepared), prepared.options.overwrite, can_resume)
+        driving = _drive(prepared, selection, writer)
         scenes, summary = _conclude(prepared, selection, writer)
-        writer.finish(scenes, summary | {"seconds": round(time.monotonic() - started, 2)} | about)
+        writer.finish(scenes, summary | driving | {"seconds": round(time.monotonic() - started, 2)})
         return store.read_summary(writer.folder)
 
 
@@ -54,7 +53,7 @@ def _select(prepared: Preparation) -> Selection:
     if prepared.job.traits.needs_human:
         if (split := prepared.scenes.split.name) and any(found.entry.synthetic for found in selection.scenes.values()):
             raise SettingError(
-                f"The policy {options.policy} follows the logged driver, whom the synthetic scenes of {split} lack."
+                f"The {prepared.spec} follows the logged driver, whom the synthetic scenes of {split} lack."
             )
         selection.keep(lambda found: not found.entry.synthetic, "synthetic, so no human drove them")
     if options.closed_loop or selection.is_scored:
@@ -68,7 +67,7 @@ def _select(prepared: Preparation) -> Selection:
     return selection
 
 
-def _drive(prepared: Preparation, selection: Selection, writer: store.RunWriter) -> None:
+def _drive(prepared: Preparation, selection: Selection, writer: store.RunWriter) -> dict[str, Any]:
     """Scenes that failed before, or whose file has changed, are driven again."""
     job, host = prepared.job, prepared.host
     stored = writer.rows(list(selection.scenes)).select(["token", "failed", "source_stamp"]).to_pylist()
@@ -76,13 +75,16 @@ def _drive(prepared: Preparation, selection: Selection, writer: store.RunWriter)
     remaining = [found for token, found in selection.scenes.items() if (token, found.stamp) not in done]
     decisions = len(remaining) * job.rules.steps / job.rules.steps_per_decision
     is_light = job.cameras.is_none and not prepared.options.policy_per_worker
-    pool = prepared.pool(decisions < _FEW_DECISIONS if is_light else len(remaining) < _FEW_SCENES)
+    pool = prepared.workers.pool(decisions < _FEW_DECISIONS if is_light else len(remaining) < _FEW_SCENES)
     units = make_units(remaining, prepared.plans, pool.size, job.traits.batch_size)
-    task = functools.partial(run_unit, job, prepared.spec, uuid.uuid4().hex)
+    task, batch_error = functools.partial(run_unit, job, None if host else prepared.spec, uuid.uuid4().hex), None
     with prepared.progress("Driving", len(remaining)) as advance:
         for row in pool.stream(task, units, host.answer if host else None):
+            note_later_files(writer, host.traits.later_files if host else row.pop("later_files", ()))
+            batch_error = row.pop("batch_error", None) or batch_error
             writer.add(row)
             advance()
+    return {"reused_scenes": len(selection.scenes) - len(remaining), "batch_error": batch_error}
 
 
 def _conclude(prepared: Preparation, selection: Selection, writer: store.RunWriter) -> tuple[pa.Table, dict[str, Any]]:
@@ -96,7 +98,7 @@ def _conclude(prepared: Preparation, selection: Selection, writer: store.RunWrit
     if selection.is_scored and not prepared.options.closed_loop:
         write_devkit_csv(writer.folder / store.DEVKIT_CSV, totals)
     failed, problems = int(numbers(rows, "failed").sum()), prepared.survey.problems
-    is_subset = bool(selection.left_out or problems or prepared.scenes.split.max_scenes)
+    is_subset = bool(selection.left_out or problems or prepared.survey.unread or prepared.scenes.split.max_scenes)
     return totals.scenes, {
         "scenes": len(rows),
         "failed": failed,
@@ -109,6 +111,7 @@ def _conclude(prepared: Preparation, selection: Selection, writer: store.RunWrit
         "unfiltered_scenes": sum("leaves its log" in (why or "") for why in rows["human_reason"].to_pylist()),
         "frames": frame_summary(rows),
         "left_out": selection.left_out,
-        "missing": {heading: len(items) for heading, items in problems.items()},
+        "unread_sources": prepared.survey.unread,
+        "missing": prepared.survey.counts(),
         "pdms_cpu_seconds": round(float(np.nansum(numbers(rows, "pdms_seconds"))), 3),
     }

@@ -4,14 +4,15 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from simharness.runs import store
+from simharness.runs.presentation import counted
 from simharness.runs.tables import first_plans
 from simharness.scenarios.errors import RunError
 from simharness.scenarios.files import replacing
 from simharness.scenarios.navsim.submissions import submission_bytes
 
 
-def export_submission(run: Path, path: Path, about: Mapping[str, str]) -> int:
-    """Returns the number of plans. `about` holds the team's details under the devkit's keys."""
+def export_submission(run: Path, path: Path, about: Mapping[str, str]) -> list[str]:
+    """Says what was written, and what a leaderboard would object to. `about` has the devkit's keys."""
     summary, scenes = store.read_finished(run)
     if summary["protocol"] == "closed-loop":
         raise RunError(f"{run} is a closed-loop run; a submission holds one plan a scene.")
@@ -26,4 +27,9 @@ def export_submission(run: Path, path: Path, about: Mapping[str, str]) -> int:
     )
     with replacing(path) as temporary:
         temporary.write_bytes(submission_bytes(about, first, second))
-    return len(plans)
+    lines = [f"Wrote {counted(len(plans), 'plan')} to {path}"]
+    if summary["subset"] or not summary["split"]:
+        lines.append("The run is not a whole split, and a leaderboard needs a plan for each of its scenes.")
+    if lacking := [key for key, text in about.items() if not text]:
+        lines.append(f"A leaderboard also needs: {', '.join(lacking)}. See --help.")
+    return lines

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,9 @@ from simharness.runs.preparation import Preparation
 from simharness.runs.store import CONTINUATION, FORMAT_VERSION, RunWriter
 from simharness.scenarios.clock import STEP_S
 from simharness.scenarios.errors import RunError
+from simharness.scenarios.kernels import cache_folder
+
+_LATER_FILES = "policy_later_files"
 
 
 def identity(prepared: Preparation) -> dict[str, Any]:
@@ -23,7 +26,7 @@ def identity(prepared: Preparation) -> dict[str, Any]:
     settings = {
         **prepared.scenes.origin,
         "split_digest": split.digest(),
-        "policy": spec and spec.name,
+        "policy": spec and spec.label,
         "policy_args": as_stored(options.policy_args),
         "camera_args": as_stored(options.camera_args) or None,
         "policy_python": spec and spec.python,
@@ -46,10 +49,37 @@ def as_stored(arguments: Mapping[str, Any]) -> Any:
     return json.loads(json.dumps(dict(arguments), default=str))
 
 
-def refuse_other_run(writer: RunWriter, about: dict[str, Any]) -> None:
+def begin_run(writer: RunWriter, about: dict[str, Any], overwrite: bool, can_resume: bool = True) -> None:
+    """Resume the folder's run if it is this one. Another is replaced if asked, or if none of its scenes succeeded."""
+    earlier = writer.earlier_summary()
+    if earlier and earlier.get("kind") != about.get("kind"):
+        raise RunError(f"{writer.folder} holds a different run, of another command. Choose another --out.")
+    if earlier and (overwrite or not writer.holds_results()):
+        writer.clear()
+    elif earlier:
+        if not can_resume:
+            raise RunError(
+                f"{writer.folder} holds a run, and an object in memory may have changed since. "
+                "Choose another `out`, or give overwrite=True."
+            )
+        refuse_other_run(writer, about, "Choose another --out, or give --overwrite.")
+        about = about | {_LATER_FILES: earlier.get(_LATER_FILES, {})}
+    writer.begin(about)
+
+
+def note_later_files(writer: RunWriter, paths: Iterable[str]) -> None:
+    """What a policy read for its first answer, the scene's own data aside."""
+    known, settings = writer.about.get(_LATER_FILES, {}), writer.about["settings"]
+    if unknown := [Path(path) for path in paths if path not in known]:
+        others = [folder for folder in (settings["data"], settings["maps"], cache_folder()) if folder]
+        if own := [str(path) for path in unknown if not any(map(path.is_relative_to, others))]:
+            writer.describe({_LATER_FILES: known | digests(own)})
+
+
+def refuse_other_run(writer: RunWriter, about: dict[str, Any], advice: str = "Choose another --out.") -> None:
     earlier = writer.earlier_summary()
     if earlier and (differences := "; ".join(_differences(earlier, about))):
-        raise RunError(f"{writer.folder} holds a different run: {differences}. Choose another --out.")
+        raise RunError(f"{writer.folder} holds a different run: {differences}. {advice}")
 
 
 def _differences(earlier: dict[str, Any], about: dict[str, Any]) -> Iterator[str]:
@@ -58,8 +88,14 @@ def _differences(earlier: dict[str, Any], about: dict[str, Any]) -> Iterator[str
         if before.get(key) != now[key]:
             file = key.removesuffix("_digest")
             yield f"{key} was {before.get(key)}, not {now[key]}" if key == file else f"the {file} differs"
-    for owner in "policy", "renderer":
-        for path, digest in earlier.get(f"{owner}_files", {}).items():
-            if (about.get(f"{owner}_files", {}).get(path) or file_digest(path)) != digest:
-                is_model = earlier.get("kind") == CONTINUATION
-                yield f"the {'model' if is_model else owner}'s file {path} has changed"
+    yield from changed_files(earlier, about)
+
+
+def changed_files(earlier: dict[str, Any], about: Mapping[str, Any] = {}) -> Iterator[str]:
+    """Since the run of that summary. `about` may hold today's digests."""
+    policy = "model" if earlier.get("kind") == CONTINUATION else "policy"
+    for key, owner in {"policy_files": policy, "renderer_files": "renderer", _LATER_FILES: policy}.items():
+        for path, digest in earlier.get(key, {}).items():
+            now = about.get(key, {}).get(path) or file_digest(path)
+            if now != digest and (now or key != _LATER_FILES):  # a compiler's temporary files may be gone
+                yield f"the {owner}'s file {path} has changed"

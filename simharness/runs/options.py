@@ -21,7 +21,7 @@ class Options:
     data: PathLike | None = None
     split: PathLike | None = None
     maps: PathLike | None = None
-    policy: str | None = None
+    policy: Any = None  # a name, or the function, class or object itself
     policy_args: Mapping[str, Any] = field(default_factory=dict)
     policy_python: PathLike | None = None
     policy_timeout: float | None = None
@@ -38,6 +38,7 @@ class Options:
     weights: str | None = None
     limit: int | None = None
     skip_missing: bool = False
+    overwrite: bool = False
     workers: int | None = 1  # None for all cores
     ray: str | None = None
 
@@ -48,6 +49,10 @@ class Options:
             and self.closed_loop,
             "--policy-arg, --policy-python and --device need --policy.": self.policy is None
             and (self.policy_args or self.policy_python or self.device),
+            "Another process needs the policy's name, such as 'file.py:name', and not the object.": not isinstance(
+                self.policy, str | None
+            )
+            and (self.policy_python or self.policy_per_worker or self.ray),
             "--horizon and --replan-interval need --closed-loop.": not self.closed_loop
             and (self.horizon, self.replan_interval) != (None, None),
             "PDMS is defined for one decision, so --pdms does not go with --closed-loop.": self.pdms

@@ -19,6 +19,7 @@ import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)
 import json, os, sys; sys.path[:] = json.loads(sys.argv[1]); os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
 from simharness.runs.pools import work; work(*sys.argv[2:])
 """
+_kept: dict[str, Any] = {}
 
 
 class Request(Protocol):
@@ -41,10 +42,38 @@ class Pool(Protocol):
     def close(self) -> None: ...
 
 
-def local_pool(size: int | None) -> Pool:
-    """By default, as many workers as this process may use cores."""
+class Workers:
+    """What `--workers` and `--ray` ask for, started when first needed. By default, one for each core."""
+
+    def __init__(self, count: int | None, ray: str | None = None) -> None:
+        self._count, self._ray = count, ray
+        self._pool: Pool | None = None
+
+    def pool(self, is_small: bool = False) -> Pool:
+        """Unless told otherwise, work that takes less than starting workers is done here."""
+        if is_small and self._count is None and not self._ray:
+            return InlinePool()
+        if self._pool is None:
+            self._pool = RayPool(self._ray) if self._ray else _local_pool(self._count)
+        return self._pool
+
+    def close(self) -> None:
+        if self._pool is not None:
+            self._pool.close()
+
+
+def _local_pool(size: int | None) -> Pool:
     size = size or (len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1)
     return ProcessPool(size) if size > 1 and os.name == "posix" else InlinePool()
+
+
+def kept_for_run(run_id: str, load: Callable[[], Any]) -> Any:
+    """A worker's own copy of a policy or of models. It is closed when the worker turns to another run."""
+    if run_id not in _kept:
+        while _kept:
+            _kept.popitem()[1].close()
+        _kept[run_id] = load()
+    return _kept[run_id]
 
 
 class InlinePool:

@@ -1,20 +1,18 @@
 """Before a run: checks the data and loads the policy, each step before any slower one that it could spare."""
 
 import contextlib
-import functools
 from pathlib import Path
 
 from simharness.agents.plugins.hosting import Host, Traits
-from simharness.agents.plugins.loading import BUILT_IN
 from simharness.agents.plugins.remote import open_host
 from simharness.agents.policy import NO_SENSORS, Sensors
 from simharness.cameras.sources import USE_RENDERED, Source, choose_source
 from simharness.runs.driving import STORED_PLANS, Job
 from simharness.runs.options import Options
-from simharness.runs.pools import InlinePool, Pool, RayPool, local_pool
+from simharness.runs.pools import Workers
 from simharness.runs.progress import Progress
 from simharness.runs.selection import plans_for
-from simharness.runs.survey import is_quick_to_survey, survey
+from simharness.runs.survey import Enough, survey
 from simharness.scenarios.errors import DataError, SettingError
 from simharness.scenarios.kernels import Array
 from simharness.scenarios.navsim.submissions import read_submission
@@ -32,9 +30,10 @@ class Preparation:
         self.spec = options.policy_spec()
         self.plans: dict[str, Array] | None = None
         self.host: Host | None = None
+        self.workers = resources.enter_context(contextlib.closing(Workers(options.workers, options.ray)))
         self._sources: dict[str, Source] = {}
 
-        is_built_in = self.spec is not None and self.spec.name in BUILT_IN
+        is_built_in = self.spec is not None and self.spec.is_built_in
         if is_built_in:
             self._open_host()
         # A user's policy most likely reads the front strip. If not, the images are checked again.
@@ -43,10 +42,10 @@ class Preparation:
         if options.submission:
             path = Path(options.submission)
             submission = read_submission(path)
-            self.plans = plans_for(self.survey, submission, path, self.scenes.split.name is not None)
+            self.plans = plans_for(self.survey, submission, path, self.scenes)
             self.job = self.job._replace(pdms=options.pdms or submission.is_v1)
         if self.spec and not is_built_in:
-            self._refuse_problems()
+            self.survey.refuse_problems(options.skip_missing)
             self._open_host()
         self._adopt(self.host.traits if self.host else STORED_PLANS)
 
@@ -55,23 +54,13 @@ class Preparation:
         if self.host is None or self.spec is None:
             return
         options = self.options
-        in_workers = self.job.traits.privileged or self.spec.name in BUILT_IN or options.policy_per_worker
-        if options.ray or (in_workers and options.workers != 1):
+        in_workers = self.job.traits.privileged or self.spec.is_built_in or options.policy_per_worker
+        if self.spec.is_named and (options.ray or (in_workers and options.workers != 1)):
             self.host.close()
             self.host = None
         else:
             self.host.load()
             self._adopt(self.host.traits)
-
-    def pool(self, is_small: bool) -> Pool:
-        is_left_to_us = self.options.workers is None and not self.options.ray
-        return InlinePool() if is_small and is_left_to_us else self._pool
-
-    @functools.cached_property
-    def _pool(self) -> Pool:
-        pool = RayPool(self.options.ray) if self.options.ray else local_pool(self.options.workers)
-        self._resources.callback(pool.close)
-        return pool
 
     def _open_host(self) -> None:
         assert self.spec is not None
@@ -85,12 +74,13 @@ class Preparation:
         return self._sources.setdefault(chosen.name, chosen)
 
     def _survey(self, sensors: Sensors) -> None:
-        with self.progress("Checking the data", len(self.scenes.sources)) as advance:
-            self.survey = survey(self.scenes, self.pool(is_quick_to_survey(self.scenes)), sensors, advance)
+        limit = None if self.groups or self.options.submission else self.options.limit
+        enough = Enough(limit, self.job.rules.steps) if limit else None
+        self.survey = survey(self.scenes, self.workers, sensors, self.progress, enough)
 
     def _adopt(self, traits: Traits) -> None:
         self.job = self.job._replace(traits=traits, cameras=self._source(traits.sensors))
-        if self.job.cameras.is_none and traits.sensors.has_images and self.spec and self.spec.name in BUILT_IN:
+        if self.job.cameras.is_none and traits.sensors.has_images and self.spec and self.spec.is_built_in:
             raise SettingError(f"The policy {self.spec.name} needs a camera. {USE_RENDERED}")
         if self.job.cameras.needs_images:
             if self.survey.sensors != traits.sensors:
@@ -101,9 +91,4 @@ class Preparation:
                     f"{USE_RENDERED} If the policy needs none, use --cameras none."
                 )
             self.survey.require_images()
-        self._refuse_problems()
-
-    def _refuse_problems(self) -> None:
-        if self.survey.problems and not (self.options.skip_missing and self.survey.scenes):
-            advice = "Nothing was run. With --skip-missing the rest is run, and marked as incomplete."
-            raise DataError(f"{self.survey.describe()}\n{advice}")
+        self.survey.refuse_problems(self.options.skip_missing)

@@ -10,6 +10,8 @@ from rich.table import Table
 
 from simharness.metrics.findings import METRICS
 
+GIVE_GROUPS = "Give the split file that has `reactive_all_mapping`, not its scene filter: such as --split navhard."
+
 
 def text_console(stderr: bool = False) -> Console:
     """Users' names and paths stay plain text."""
@@ -18,6 +20,16 @@ def text_console(stderr: bool = False) -> Console:
 
 def percent(value: float | None, decimals: int = 2) -> str:
     return "-" if value is None or math.isnan(value) else f"{100 * value:.{decimals}f}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def scenes_of(summary: Mapping[str, Any]) -> str:
+    """Such as "12,146 scenes of navtest"."""
+    origin = summary["split"] or summary["settings"]["data"] or "the demo (for yours, give --data or --split)"
+    return f"{counted(summary['scenes'], 'scene')} of {origin}"
 
 
 def score_table(rows: Mapping[str, Mapping[str, Any]]) -> Table:
@@ -30,9 +42,8 @@ def score_table(rows: Mapping[str, Mapping[str, Any]]) -> Table:
 
 
 def show_summary(summary: Mapping[str, Any], console: Console) -> None:
-    split = f" of {summary['split']}" if summary["split"] else ""
     labels = f"{summary['protocol']}, {summary['traffic']} traffic, cameras: {summary['cameras']}"
-    console.print(f"{summary['scenes']} scenes{split}: {labels}\n")
+    console.print(f"{scenes_of(summary)}: {labels}\n")
     if summary.get("scored", True):
         stages = {"stage one": "stage_one", "stage two": "stage_two"} if "groups" in summary else {}
         rows = {label: summary[key] for label, key in stages.items()} | {"combined" if stages else "mean": summary}
@@ -48,7 +59,7 @@ def summary_notes(summary: Mapping[str, Any]) -> Iterator[str]:
     else:
         yield f"EPDMS without the human filter (epdms_pre_fix): {percent(summary['epdms_pre_fix'])}"
     if summary.get("pdms_scenes"):
-        yield f"PDMS (v1.1) over {summary['pdms_scenes']} scenes: {percent(summary['pdms'])}"
+        yield f"PDMS (v1.1) over {counted(summary['pdms_scenes'], 'scene')}: {percent(summary['pdms'])}"
     elif "pdms_reason" in summary:
         yield f"No PDMS: {summary['pdms_reason']}"
     if "epdms_custom" in summary:
@@ -59,21 +70,39 @@ def summary_notes(summary: Mapping[str, Any]) -> Iterator[str]:
             f"In {summary['groups_with_uniform_weights']}, no start was near the plan's end and weights were uniform."
         )
     elif summary.get("synthetic_scenes"):
-        yield f"{summary['synthetic_scenes']} scenes are synthetic: they have IDM traffic and no human filter."
+        yield f"{counted(summary['synthetic_scenes'], 'synthetic scene')} had IDM traffic and no human filter."
+        if summary["protocol"] == "one-stage" and summary.get("scored", True):
+            yield f"NOT A TWO-STAGE SCORE: this is a plain mean. {GIVE_GROUPS}"
     if summary["protocol"] == "closed-loop":
         yield "Closed-loop scores are not comparable with the leaderboard's."
+    elif summary["traffic"] not in ("log", "idm"):
+        yield f"No leaderboard uses {summary['traffic']} traffic. The devkit's `reactive` is --traffic idm."
+    if summary.get("batch_error"):
+        yield f"batch() failed, so scenes were asked one by one: {summary['batch_error'].splitlines()[-1]}"
     if summary.get("frames"):
         yield from _frame_notes(summary["frames"])
     if summary.get("unfiltered_scenes"):
-        yield f"In {summary['unfiltered_scenes']} scenes the tracked human left its log, and forgave nothing."
+        yield f"In {counted(summary['unfiltered_scenes'], 'scene')} the tracked human left its log and forgave nothing."
+    yield from coverage_notes(summary)
+    if summary["failed"]:
+        yield f"FAILED: {counted(summary['failed'], 'scene')} with an error, scored 0. See `error` in scenes.parquet."
+
+
+def coverage_notes(summary: Mapping[str, Any]) -> Iterator[str]:
+    """What a run lacks of its split."""
     for reason, count in summary["left_out"].items():
-        yield f"SUBSET: {count} scenes were left out: {reason}."
+        yield f"SUBSET: {counted(count, 'scene')} left out: {reason}."
+    if unread := summary.get("unread_sources"):
+        yield f"SUBSET: --limit left {unread:,} more files or records unread."
     for heading, count in summary["missing"].items():
         yield f"INCOMPLETE, a partial run. {heading}: {count}."
-    if summary["subset"] and not (summary["left_out"] or summary["missing"]):
+    if summary["subset"] and not (summary["left_out"] or summary["missing"] or unread):
         yield "SUBSET: the split has max_scenes."
-    if summary["failed"]:
-        yield f"FAILED: {summary['failed']} scenes, which score 0. The column `error` of scenes.parquet says why."
+
+
+def folder_line(summary: Mapping[str, Any], folder: object) -> str:
+    reused = f"{counted(summary['reused_scenes'], 'scene')} kept from before; --overwrite starts again"
+    return f"Run folder: {folder}" + f" ({reused})" * bool(summary["reused_scenes"])
 
 
 def _frame_notes(frames: Mapping[str, Any]) -> Iterator[str]:
@@ -85,7 +114,7 @@ def _frame_notes(frames: Mapping[str, Any]) -> Iterator[str]:
         )
     if frames["untrusted_scenes"]:
         yield (
-            f"UNTRUSTED: {frames['untrusted_scenes']} scenes left the range in which frames can be trusted. "
+            f"UNTRUSTED: {counted(frames['untrusted_scenes'], 'scene')} left the range in which frames can be trusted. "
             "The column `untrusted_reason` of scenes.parquet says when and how."
         )
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from simharness.debugging.stored import StoredRun
 from simharness.metrics.totals import EPDMS
 from simharness.runs import store
 from simharness.runs.aggregation import aggregate
@@ -12,15 +13,20 @@ from simharness.runs.devkit_csv import rescore_csv
 from simharness.runs.progress import Progress, no_progress
 from simharness.runs.rows import V1_COLUMNS, Row, failed_v1_cells, v1_cells
 from simharness.runs.tables import first_plans, with_columns
-from simharness.scenarios.errors import DataError, RunError, SimharnessError
-from simharness.scenarios.opening import open_scenes
+from simharness.scenarios.errors import RunError, SimharnessError
 from simharness.scoring import score
 
 _LABELS = ("scenes", "failed", "complete", "subset", "protocol", "traffic", "cameras", "split", "left_out", "missing")
+_NOTED = ("settings", "frames", "synthetic_scenes", "unread_sources")
 
 
 def rescore(
-    path: Path, weights: str | None = None, pdms: bool = True, progress: Progress = no_progress
+    path: Path,
+    weights: str | None = None,
+    pdms: bool = True,
+    data: Path | None = None,
+    maps: Path | None = None,
+    progress: Progress = no_progress,
 ) -> dict[str, Any]:
     """Of a run folder or a devkit CSV, which stays as it is. PDMS needs the run's data set, unless it is stored."""
     custom = EPDMS.reweighted(weights) if weights else None
@@ -29,12 +35,12 @@ def rescore(
     summary, scenes = store.read_finished(path)
     if not summary["scored"]:
         raise RunError(f"{path}: its split has no annotations, so it holds plans and no scores.")
-    result = {key: summary[key] for key in _LABELS} | {"frames": summary.get("frames")}
+    result = {key: summary[key] for key in _LABELS} | {key: summary.get(key) for key in _NOTED}
     if summary["protocol"] == "closed-loop":
         result["pdms_reason"] = "PDMS is defined for one decision over 4 s"
     elif pdms and not summary["settings"]["pdms"]:
         try:
-            scenes = _with_v1_scores(scenes, summary["settings"], progress)
+            scenes = _with_v1_scores(StoredRun(path, summary, scenes, data, maps), progress)
         except SimharnessError as error:
             result["pdms_reason"] = f"it needs the run's data: {error}"
     branches = {}
@@ -44,10 +50,8 @@ def rescore(
     return result | aggregate(scenes, branches, custom).scores
 
 
-def _with_v1_scores(table: pa.Table, settings: dict[str, Any], progress: Progress) -> pa.Table:
-    scenes, plans = open_scenes(settings["data"], settings["split"], settings["maps"]), first_plans(table)
-    if scenes.split.digest() != settings["split_digest"]:
-        raise DataError(f"{settings['split']} has changed since the run.")
+def _with_v1_scores(run: StoredRun, progress: Progress) -> pa.Table:
+    table, scenes, plans = run.table, run.scenes, first_plans(run.table)
     cells: list[Row] = []
     with progress("Scoring PDMS", len(table)) as advance:
         for row in table.select(["token", "failed", "synthetic"]).to_pylist():

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from simharness.agents.plugins.plan_checks import checked_plan
+from simharness.runs.presentation import GIVE_GROUPS
 from simharness.runs.survey import Located, Survey
-from simharness.scenarios.errors import DataError, PlanError
+from simharness.scenarios.errors import DataError, PlanError, SettingError
 from simharness.scenarios.kernels import Array
 from simharness.scenarios.navsim.submissions import Submission
+from simharness.scenarios.scene_set import SceneSet
 from simharness.scenarios.split import Group
-
-BEYOND_LIMIT = "beyond --limit"
 
 
 @dataclass
@@ -43,11 +43,11 @@ class Selection:
         for tokens in [group.tokens for group in self.groups] or [[token] for token in self.scenes]:
             if len(first) < limit:
                 first.update(tokens)
-        self.keep(lambda found: found.entry.token in first, BEYOND_LIMIT)
+        self.keep(lambda found: found.entry.token in first, "beyond --limit")
         self.keep_whole_groups()
 
 
-def plans_for(survey: Survey, submission: Submission, path: Path, has_split: bool) -> dict[str, Array]:
+def plans_for(survey: Survey, submission: Submission, path: Path, scenes: SceneSet) -> dict[str, Array]:
     """The submission's checked plans. Scenes that lack one become problems, unless no split asks for them."""
     faults, plans = dict(submission.faults), {}
     for token, plan in submission.plans.items():
@@ -58,9 +58,12 @@ def plans_for(survey: Survey, submission: Submission, path: Path, has_split: boo
     if not (plans or faults):
         raise DataError(f"{path}: the submission holds no plans.")
     survey.report(f"Bad plans in {path}", [f"{t}: {why}" for t, why in faults.items() if t in survey.scenes])
-    if has_split:
+    if scenes.split.name is not None:
         survey.report(f"Scenes missing from {path}", [t for t in survey.scenes if t not in plans and t not in faults])
     else:
-        survey.report(f"Scenes of {path} that are not in the data", [t for t in plans if t not in survey.scenes])
+        survey.report(f"Scenes of {path} that are not in {scenes.where}", [t for t in plans if t not in survey.scenes])
     survey.scenes = {token: found for token, found in survey.scenes.items() if token in plans}
+    stages = {found.entry.synthetic for found in survey.scenes.values() if found.entry.future_steps}
+    if len(stages) == 2 and not scenes.split.groups:
+        raise SettingError(f"{path} has plans for two stages, and only a split links them. {GIVE_GROUPS}")
     return plans

@@ -21,8 +21,10 @@ SUMMARY, SCENES, ROLLOUTS, GROUPS, DEVKIT_CSV = (
     "summary.json", "scenes.parquet", "rollouts.parquet", "groups.parquet", "navsim.csv"
 )  # fmt: skip
 CONTINUATION = "continuation"  # the `kind` in the summary of such a run
+REPORT, SAMPLES = "report.html", "rollouts"
 _PARTS, _LOCK = "parts", ".lock"
 _WRITE_EVERY_S = 0.5
+_UNFINISHED = {"finished": False, "complete": False}
 
 
 def read_summary(folder: Path) -> dict[str, Any]:
@@ -95,24 +97,36 @@ class RunWriter:
         self._tables: list[pa.Table] = []
         self._unwritten: list[Row] = []
         self._written_at = 0.0
+        self.about: dict[str, Any] = {}
 
     def earlier_summary(self) -> dict[str, Any] | None:
         return read_summary(self.folder) if (self.folder / SUMMARY).exists() else None
 
-    def begin(self, summary: dict[str, Any]) -> None:
+    def holds_results(self) -> bool:
+        return any(False in table["failed"].to_pylist() for table in self._stored_tables())
+
+    def clear(self) -> None:
+        """Until `begin`, what is left is still the earlier run, unfinished."""
+        write_json(self.folder / SUMMARY, read_summary(self.folder) | _UNFINISHED)
+        for name in _PARTS, SAMPLES:
+            if (self.folder / name).exists():
+                shutil.rmtree(self.folder / name)
+        (self.folder / REPORT).unlink(missing_ok=True)
+
+    def begin(self, about: dict[str, Any]) -> None:
         """Take up the rows that are already here, and mark the run as unfinished."""
-        earlier = self.earlier_summary()
-        if earlier and earlier["finished"]:
-            self._tables = [
-                self._conformed(_read_joined(self.folder) if self._motions else read_table(self.folder / SCENES))
-            ]
+        self._tables = [self._conformed(table) for table in self._stored_tables()]
+        if (self.earlier_summary() or {}).get("finished"):
             shutil.rmtree(self.folder / _PARTS, ignore_errors=True)
             write_table(self._part(1), self._tables[0])
-        else:
-            self._tables = [self._conformed(read_table(path)) for path in sorted(self.folder.glob(f"{_PARTS}/[!.]*"))]
-        write_json(self.folder / SUMMARY, {"finished": False, "complete": False, **summary})
+        self.describe(about)
         for name in SCENES, ROLLOUTS, GROUPS, DEVKIT_CSV:
             (self.folder / name).unlink(missing_ok=True)
+
+    def describe(self, about: dict[str, Any]) -> None:
+        """Add to the part of the summary that says which run this is."""
+        self.about |= about
+        write_json(self.folder / SUMMARY, _UNFINISHED | self.about)
 
     def add(self, row: Row) -> None:
         self._unwritten.append(row)
@@ -137,8 +151,13 @@ class RunWriter:
         if self._motions:
             write_table(self.folder / ROLLOUTS, scenes.select(["token", *self._motions]))
         write_table(self.folder / SCENES, scenes.drop_columns(self._motions))
-        write_json(self.folder / SUMMARY, summary)
+        write_json(self.folder / SUMMARY, summary | self.about)
         shutil.rmtree(self.folder / _PARTS, ignore_errors=True)
+
+    def _stored_tables(self) -> list[pa.Table]:
+        if (self.earlier_summary() or {}).get("finished"):
+            return [_read_joined(self.folder) if self._motions else read_table(self.folder / SCENES)]
+        return [read_table(path) for path in sorted(self.folder.glob(f"{_PARTS}/[!.]*"))]
 
     def _conformed(self, table: pa.Table) -> pa.Table:
         """Stored rows with today's columns. Those that were added since are null."""

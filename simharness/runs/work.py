@@ -9,7 +9,7 @@ from typing import NamedTuple
 from simharness.agents.plugins.hosting import Host, PolicySpec
 from simharness.agents.plugins.remote import open_host
 from simharness.runs.driving import Drive, Job, drive_together
-from simharness.runs.pools import Ask
+from simharness.runs.pools import Ask, kept_for_run
 from simharness.runs.rows import Row, failed_row, frame_cells, plan_row, scored_row, v1_cells
 from simharness.runs.survey import Located
 from simharness.scenarios.errors import PolicyError
@@ -17,7 +17,6 @@ from simharness.scenarios.kernels import Array
 from simharness.scenarios.scene_set import read_source
 
 _UNITS_PER_WORKER = 4
-_own_hosts: dict[str, Host] = {}  # at most one, for the run that this worker last served
 
 
 class Unit(NamedTuple):
@@ -42,31 +41,27 @@ def make_units(
 
 def run_unit(job: Job, spec: PolicySpec | None, run_id: str, unit: Unit, ask: Ask | None) -> Iterator[Row]:
     """Without a host to ask, the worker loads the policy itself."""
-    if ask is None and spec is not None:
-        ask = _own_host(job, spec, run_id).answer
+    own = kept_for_run(run_id, lambda: _loaded(job, spec)) if ask is None and spec is not None else None
+    ask = own.answer if own else ask
     job.cameras.load()
     views_read: set[tuple[str, int]] = set()
     for first in range(0, len(unit.scenes), job.traits.batch_size):
         batch = unit.scenes[first : first + job.traits.batch_size]
         drives = [Drive(job, read_source(found.source).scenes[found.entry.token]) for found in batch]
-        if ask is not None:
-            drive_together(job, drives, ask, views_read)
+        notes: Row = {"batch_error": drive_together(job, drives, ask, views_read)} if ask else {}
+        notes |= {"later_files": own.traits.later_files} if own else {}
         for found, drive in zip(batch, drives):
             if unit.plans:
                 drive.follow(unit.plans[found.entry.token])
-            yield _row(drive, job.pdms) | frame_cells(drive.frames) | {"source_stamp": found.stamp}
+            yield _row(drive, job.pdms) | frame_cells(drive.frames) | {"source_stamp": found.stamp} | notes
 
 
-def _own_host(job: Job, spec: PolicySpec, run_id: str) -> Host:
-    if run_id not in _own_hosts:
-        while _own_hosts:
-            _own_hosts.popitem()[1].close()
-        host = open_host(spec)
-        host.load()
-        if host.traits.sensors != job.traits.sensors:
-            raise PolicyError("A policy that each worker loads must declare `sensors` on its class, not its instance.")
-        _own_hosts[run_id] = host
-    return _own_hosts[run_id]
+def _loaded(job: Job, spec: PolicySpec) -> Host:
+    host = open_host(spec)
+    host.load()
+    if host.traits.sensors != job.traits.sensors:
+        raise PolicyError("A policy that each worker loads must declare `sensors` on its class, not its instance.")
+    return host
 
 
 def _row(drive: Drive, pdms: bool) -> Row:

@@ -2,7 +2,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from helpers import cli, results_of, rows_of, straight
+from helpers import cli, needs, results_of, rows_of, straight
 from navsim_files import write_images, write_split
 
 import simharness
@@ -200,6 +200,33 @@ def test_batches_give_the_same_results_and_a_spoilt_one_costs_only_its_scene(dat
         {token: (row["epdms"], row["failed"]) for token, row in rows_of(tmp_path / run).items()} for run in "ab"
     )
     assert batched == single
+
+
+def test_a_batch_that_fails_where_its_scenes_succeed_alone_is_reported(data, tmp_path):
+    class OnlyOne:
+        sensors = simharness.NO_SENSORS
+
+        def batch(self, observations):
+            [_] = observations
+            return [straight(5)]
+
+    summary = evaluate(out=tmp_path, data=data, split="few", policy=OnlyOne)
+    assert summary["failed"] == 0 and "too many values to unpack" in summary["batch_error"]
+
+
+def test_faults_of_a_users_own_are_named_without_a_traceback(file, tmp_path):
+    with pytest.raises(PolicyError, match=r"^The policy .* missing a required argument: 'fault'. It takes \(fault\)"):
+        evaluate(out=tmp_path / "run", policy=f"{file}:Fragile")
+    file.write_text("from . import helper")
+    with pytest.raises(PolicyError, match=r"has a relative import\. Name it by its package"):
+        evaluate(out=tmp_path / "run", policy=f"{file}:plan")
+
+
+def test_a_plan_may_be_a_list_of_tensors_with_gradients():
+    needs("torch")
+    import torch
+
+    assert_scores(lambda obs: list(torch.tensor(straight(9), requires_grad=True)), "red-light", dac=1, cameras="none")
 
 
 def test_a_batch_of_the_wrong_length_is_named():

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import struct
 from dataclasses import replace
@@ -10,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 import shapely
 from clip_files import BLOCK_M, ORIGIN, framed, waymo_scenario, write_argoverse, write_shard
-from helpers import rows_of
+from helpers import rows_of, straight
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -18,7 +19,7 @@ import simharness
 from simharness.scenarios.clip import columns
 from simharness.scenarios.clips.waymo_messages import message_class, number, number_types
 from simharness.scenarios.clips.wire import Messages
-from simharness.scenarios.errors import DataError
+from simharness.scenarios.errors import DataError, SimharnessError
 from simharness.scenarios.kernels import frozen
 from simharness.scenarios.scene import STRAIGHT, Detections, Scene
 
@@ -135,6 +136,24 @@ def test_damaged_argoverse_files_are_named(tmp_path):
     path.write_bytes(path.read_bytes()[:-50])
     with pytest.raises(DataError, match=f"{path.name} cannot be read"):
         simharness.open_scenes(tmp_path)["one"]
+
+
+@pytest.mark.parametrize("pattern", ["*.parquet", "*.json"])
+def test_argoverse_files_with_damaged_bytes_are_scored_or_refused(tmp_path, pattern):
+    write_argoverse(tmp_path, "one")
+    path = next(tmp_path.rglob(pattern))
+    content, refused = np.fromfile(path, np.uint8), 0
+    for seed in range(30):
+        random, damaged = np.random.default_rng(seed), content.copy()
+        damaged[random.integers(len(content), size=2)] = random.choice(list(b"0123456789e-[]{}\xff"))
+        damaged.tofile(path)
+        os.utime(next(path.parent.glob("*.parquet")), (seed, seed))  # or the scene in memory is used again
+        try:
+            assert 0 <= simharness.score(simharness.open_scenes(tmp_path)["one"], straight(5)).epdms[0] <= 1, seed
+        except SimharnessError as error:
+            refused += 1
+            assert "one" in str(error), seed
+    assert refused
 
 
 @pytest.mark.parametrize("data_set", ["waymo", "av2"])

@@ -10,12 +10,15 @@ import numpy as np
 import pytest
 import shapely
 from helpers import straight
+from hypothesis import given
+from hypothesis import strategies as st
 from navsim_files import dump, write_submission
 
 import simharness
 from simharness.scenarios import map_cache
 from simharness.scenarios.errors import DataError, SimharnessError
 from simharness.scenarios.navsim import maps
+from simharness.scenarios.navsim.opcodes import check_opcodes
 from simharness.scenarios.navsim.submissions import read_submission
 
 LOG, MAP = "navsim_logs/test/red-light.pkl", "maps/crossroads/1.0/map.gpkg"
@@ -232,6 +235,33 @@ def test_a_file_with_damaged_bytes_is_scored_or_refused(one_log, file, token):
         (one_log / LOG).write_bytes(log)  # a log that is in memory keeps its map
         damaged.tofile(one_log / file)
         assert is_scored_or_refused(one_log, file, token), seed
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"\x80\x04]r\xff\xff\xff\x0f.", "damaged at byte 3"),  # a memo position that would take 4 GB
+        (b"\x80\x04\x8e" + (2**62).to_bytes(8, "little") + b"abc.", "damaged at byte 2"),
+        (b"\x80\x04\x95" + (2**40).to_bytes(8, "little") + b"].", "damaged at byte 2"),
+        (b"PK\x03\x04", "not a pickle"),
+        (b"", "not a pickle"),
+    ],
+)
+def test_a_pickle_is_not_believed_about_its_sizes(tmp_path, content, cause):
+    (tmp_path / "a.pkl").write_bytes(content)
+    with pytest.raises(DataError, match=f"a.pkl: cannot be loaded: .*{cause}"):
+        read_submission(tmp_path / "a.pkl")
+
+
+@given(
+    st.recursive(st.none() | st.integers() | st.floats() | st.text() | st.binary(), st.lists),
+    st.integers(0, pickle.HIGHEST_PROTOCOL),
+)
+def test_every_whole_pickle_passes_the_check_of_opcodes_and_no_part_of_one(value, protocol):
+    check_opcodes(content := pickle.dumps([value, np.zeros(2)], protocol))
+    for size in range(0, len(content), 5):
+        with pytest.raises(pickle.UnpicklingError):
+            check_opcodes(content[:size])
 
 
 def test_a_submission_that_is_cut_short_is_refused(tmp_path):

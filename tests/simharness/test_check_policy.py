@@ -44,6 +44,23 @@ class Resetting(Leaking):
     reset = Leaking.__init__
 
 
+class Batched:
+    sensors = NO_SENSORS
+
+    def batch(self, observations):
+        return [sound(obs) for obs in observations]
+
+
+class Reversing(Batched):
+    def batch(self, observations):
+        return super().batch(observations)[::-1]
+
+
+class OnlyOne(Batched):
+    def batch(self, observations):
+        return super().batch(observations[:1])
+
+
 def findings_of(policy):
     if callable(policy) and not isinstance(policy, type):
         policy.sensors = getattr(policy, "sensors", NO_SENSORS)
@@ -66,6 +83,8 @@ BROKEN = [
     ("feasibility", zigzag),
     ("determinism", lambda obs: sound(obs) * CHANCE.uniform(0.9, 1.1)),
     ("state between scenes", Leaking),
+    ("batches", Reversing),
+    ("batches", OnlyOne),
 ]
 
 
@@ -76,7 +95,7 @@ def test_each_fault_is_caught(check, policy):
     assert {name for name, is_fault in found.items() if is_fault} <= {check, "feasibility"}
 
 
-@pytest.mark.parametrize("policy", [sound, Resetting])
+@pytest.mark.parametrize("policy", [sound, Resetting, Batched])
 def test_a_sound_policy_has_no_findings(policy):
     assert findings_of(policy) == {}
 

@@ -9,7 +9,7 @@ from helpers import cli, rows_of, summary_of
 
 import simharness
 from simharness.agents.model import constant_velocity
-from simharness.continuation.results import ContinuationRun
+from simharness.continuation.exporting import export_rollouts
 from simharness.debugging.fans import open_any_run
 from simharness.scenarios.clips.waymo_messages import message_class
 from simharness.scenarios.errors import DataError, PlanError, RunError, SettingError
@@ -92,7 +92,7 @@ def test_the_command_names_its_protocol_and_labels_the_log(tmp_path):
     done = cli("continue", "--data", tmp_path / "data", "--model", "log", "--out", tmp_path / "run")
     assert done.returncode == 0, done.stderr
     assert re.search(
-        r"(?s)1 scenes: av2, 32 samples of log.*CEILING.*1 scenes were left out: no logged future", done.stdout
+        r"(?s)1 scene of .*: av2, 32 samples of log.*CEILING.*1 scene left out: no logged future", done.stdout
     )
     summary = summary_of(tmp_path / "run")
     assert (summary["protocol"], summary["sees_future"], summary["coverage"]) == ("av2", True, 0)
@@ -118,7 +118,7 @@ def test_a_model_runs_in_an_interpreter_with_numpy_alone(waymo, baseline, models
         data=waymo, model=f"{models}:stepped", model_python=bare_python, samples=3, limit=1, out=tmp_path / "run"
     )
     assert summary["realism"] == pytest.approx(scores_of(baseline)["s0"], abs=1e-3)
-    assert summary["left_out"] == {"beyond --limit": 9}
+    assert (summary["scenes"], summary["subset"], summary["unread_sources"]) == (1, True, 9)
 
 
 def test_a_model_is_given_the_same_whatever_the_future_holds(models, tmp_path):
@@ -156,7 +156,7 @@ def test_a_run_resumes_only_what_failed_and_only_as_itself(waymo, models, tmp_pa
     assert (summary["failed"], summary["complete"]) == (1, False)
     assert "not today" in rows_of(tmp_path / "run")["s4"]["error"]
     with pytest.raises(RunError, match="1 scenes failed"):
-        list(ContinuationRun(tmp_path / "run").export(tmp_path / "submission.tar.gz", {}))
+        export_rollouts(tmp_path / "run", tmp_path / "submission.tar.gz", {})
     marker.unlink()
     notes.unlink()
     assert run(**options)["complete"]
@@ -185,7 +185,7 @@ def test_rollouts_score_the_same_from_a_run_and_from_its_submission(waymo, basel
 
 
 def test_a_faulty_submission_is_named_with_its_scenarios_and_agents(waymo, baseline, tmp_path):
-    list(ContinuationRun(baseline).export(path := tmp_path / "mine.binproto", {}))
+    export_rollouts(baseline, path := tmp_path / "mine.binproto", {})
     message = message_class("Submission").FromString(path.read_bytes())
     for sample in message.scenarios[0].samples:
         del sample.trajectories[2:4]
@@ -250,5 +250,5 @@ def test_wrong_answers_and_settings_are_explained(waymo, models, tmp_path):
 
 def test_a_stored_run_of_format_1_opens_and_scores_as_it_did(tmp_path):
     stored = Path(__file__).parents[1] / "stored" / "continuation-1"
-    assert ContinuationRun(stored).rows["token"].to_pylist() == ["curve"]
+    assert list(rows_of(stored)) == ["curve"]
     assert run(rollouts=stored, out=tmp_path)["realism"] == pytest.approx(summary_of(stored)["realism"])

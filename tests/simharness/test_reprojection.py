@@ -227,7 +227,7 @@ def test_a_navsim_agent_drives_on_them_in_its_own_interpreter_and_the_run_is_fla
     options = "--data", where["data"], "--split", "one", "--closed-loop", "--horizon", 2, "--workers", 2
     result = cli("eval", "--policy", agent, "--policy-python", bare_python, *options, "--out", tmp_path / "2")
     assert result.returncode == 0, result.stderr
-    assert "1 recorded, 3 reprojected" in result.stdout and "UNTRUSTED: 1 scenes" in result.stdout
+    assert "1 recorded, 3 reprojected" in result.stdout and "UNTRUSTED: 1 scene" in result.stdout
     assert results_of(tmp_path / "1") == results_of(tmp_path / "2")
     row, frames = rows_of(tmp_path / "1")[TOKEN], summary_of(tmp_path / "1")["frames"]
     assert frames["max_distance_m"] == max(frame["distance_m"] for frame in row["frames"]) > 1

@@ -17,6 +17,7 @@ import simharness
 from simharness import evaluate
 from simharness.metrics.findings import METRICS
 from simharness.metrics.totals import EPDMS
+from simharness.runs import survey
 from simharness.scenarios.errors import DataError, PolicyError, RunError, SettingError
 
 POLICY = """
@@ -276,6 +277,58 @@ def test_a_finished_run_is_redone_only_where_the_data_changed(own_data, tmp_path
     assert count(tmp_path / "called") == 18 + 3
 
 
+def test_a_rerun_says_what_it_kept_and_overwrite_starts_again(tmp_path, policy):
+    command = "eval", "--policy", policy, "--out", tmp_path / "run"
+    assert "6 scenes of the demo" in cli(*command).stdout
+    assert "6 scenes kept from before" in cli(*command).stdout and count(tmp_path / "called") == 6
+    (tmp_path / "run/report.html").touch()
+    assert "give --overwrite" in cli(*command, "--limit", 2).stderr
+    assert "kept from" not in cli(*command, "--limit", 2, "--overwrite").stdout
+    assert (len(rows_of(tmp_path / "run")), count(tmp_path / "called")) == (2, 8)
+    assert not (tmp_path / "run/report.html").exists()
+
+
+def test_a_run_in_which_nothing_succeeded_makes_way_for_the_repaired_policy(tmp_path):
+    options = {"out": tmp_path / "run", "policy": f"{tmp_path}/mine.py:plan", "cameras": "none"}
+    for body, failed in ("1 / 0", 6), ("[[k, 0, 0] for k in range(1, 9)]", 0):
+        (tmp_path / "mine.py").write_text(f"plan = lambda obs: {body}")
+        assert evaluate(**options)["failed"] == failed
+
+
+@pytest.mark.parametrize("where", ["here", "workers", "another interpreter"])
+def test_a_file_that_is_read_at_the_first_call_belongs_to_the_policy(tmp_path, bare_python, where):
+    source = f"plan = lambda obs: [[k * float(open({str(tmp_path / 'pace')!r}).read()), 0, 0] for k in range(1, 9)]"
+    (tmp_path / "mine.py").write_text(source)
+    (tmp_path / "pace").write_text("3")
+    options = {"out": tmp_path / "run", "policy": f"{tmp_path}/mine.py:plan", "cameras": "none"}
+    options |= {"workers": {"policy_per_worker": True, "workers": 2}}.get(where, {})
+    options |= {"policy_python": bare_python} if where == "another interpreter" else {}
+    assert [evaluate(**options)["reused_scenes"] for _ in range(2)] == [0, 6]
+    (tmp_path / "pace").write_text("4")
+    with pytest.raises(RunError, match="pace has changed"):
+        evaluate(**options)
+
+
+def test_a_policy_in_memory_is_run_and_never_resumed(tmp_path):
+    options = {"out": tmp_path, "cameras": "none", "workers": 2}
+    slow = evaluate(policy=lambda obs: straight(2), **options)
+    with pytest.raises(RunError, match="overwrite=True"):
+        evaluate(policy=lambda obs: straight(7), **options)
+    assert evaluate(policy=lambda obs: straight(7), overwrite=True, **options)["ep"] > slow["ep"] > 0
+    with pytest.raises(SettingError, match="needs the policy's name"):
+        evaluate(policy=lambda obs: straight(7), policy_per_worker=True, **options)
+
+
+def test_a_limit_reads_only_the_first_files_of_a_large_data_set(own_data, tmp_path, monkeypatch):
+    options = {"data": own_data, "split": "few", "policy": "human", "limit": 5}
+    evaluate(out=tmp_path / "small", **options)
+    monkeypatch.setattr(survey, "_QUICK_BYTES", 0)
+    max(own_data.glob("navsim_logs/test/*.pkl")).write_bytes(b"damaged")
+    summary = evaluate(out=tmp_path / "large", **options)
+    assert (summary["unread_sources"], summary["subset"], summary["complete"]) == (3, True, False)
+    assert results_of(tmp_path / "large") == results_of(tmp_path / "small")
+
+
 def test_a_folder_with_other_files_is_left_alone(tmp_path):
     (tmp_path / "thesis.tex").touch()
     with pytest.raises(RunError, match="other files"):
@@ -289,6 +342,7 @@ def test_a_folder_with_other_files_is_left_alone(tmp_path):
         ("visoin", "one of: constant-velocity"),
         ("gone.py:f", "no such policy file"),
         ("json:gone", "has no 'gone'"),
+        ("json:lods", "Did you mean 'loads'"),
         ("gone:f", "No module"),
     ],
 )
@@ -330,8 +384,9 @@ def test_rescore_gives_every_version_and_leaves_the_run_alone(own_data, tmp_path
     assert (from_csv["published"], from_csv["epdms"], from_csv["disagreeing"]) == pytest.approx(
         (asked["epdms"],) * 2 + (0,)
     )
-    shutil.rmtree(own_data)
+    moved = shutil.move(own_data, tmp_path / "moved")
     assert "No PDMS: it needs the run's data" in cli("rescore", tmp_path / "plain").stdout
+    assert json.loads(cli("rescore", tmp_path / "plain", "--data", moved, "--json").stdout)["pdms"] == asked["pdms"]
 
 
 def test_a_newer_run_format_is_refused_by_name(tmp_path):

@@ -1,4 +1,5 @@
 import os
+import pickle
 import subprocess
 import sys
 import threading
@@ -6,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from clip_files import write_argoverse
 from helpers import straight
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -83,6 +85,15 @@ def test_forked_and_spawned_loader_workers_get_the_same_scores(data, tmp_path):
     (tmp_path / "loader.py").write_text(LOADER)
     output = subprocess.check_output([sys.executable, tmp_path / "loader.py", data], text=True, timeout=300)
     assert output.split() == ["True", "True"]
+
+
+def test_a_scene_of_any_data_set_can_be_sent_to_a_worker(data, demo, tmp_path):
+    clips = simharness.open_scenes(write_argoverse(tmp_path / "av2", "one").parent)
+    scenes = [demo["curve"], simharness.open_scenes(data)["second-0-12"], clips["one"]]
+    program = "import pickle, sys, simharness; scenes, plan = pickle.load(sys.stdin.buffer);"
+    program += "print([simharness.score(scene, plan, 'idm').epdms.item() for scene in scenes])"
+    output = subprocess.check_output([sys.executable, "-c", program], input=pickle.dumps((scenes, straight(7))))
+    assert output.decode().strip() == str([score(scene, straight(7), "idm").epdms.item() for scene in scenes])
 
 
 def test_no_environment_variable_or_blas_kernel_changes_a_score():

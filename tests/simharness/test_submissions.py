@@ -17,6 +17,11 @@ def test_an_exported_run_scores_the_same_as_a_submission(data, tmp_path, split):
     assert cli("export", tmp_path / "run", "--out", tmp_path / "s.pkl", "--team", "Ünï").returncode == 0
     evaluate(out=tmp_path / "again", data=data, split=split, submission=tmp_path / "s.pkl")
     assert results_of(tmp_path / "again") == results_of(tmp_path / "run")
+    if split == "staged":  # a plain mean over both stages would look like the leaderboard's score
+        assert (
+            "only a split links"
+            in cli("eval", "--data", data, "--submission", tmp_path / "s.pkl", "--out", tmp_path / "x").stderr
+        )
     assert "exists" in cli("export", tmp_path / "run", "--out", tmp_path / "s.pkl").stderr
 
     content = (tmp_path / "s.pkl").read_bytes()
@@ -31,6 +36,12 @@ def test_an_exported_run_scores_the_same_as_a_submission(data, tmp_path, split):
     assert ("predictions" in loaded, len(loaded["second_stage_predictions"][0])) == (
         (True, 0) if split == "few" else (False, 4)
     )
+
+
+def test_export_says_what_a_leaderboard_would_object_to(data, tmp_path):
+    evaluate(out=tmp_path / "run", data=data, split="few", policy="human", limit=2)
+    printed = cli("export", tmp_path / "run", "--out", tmp_path / "s.pkl", "--team", "T").stdout
+    assert "not a whole split" in printed and "also needs: authors, email" in printed
 
 
 @pytest.mark.parametrize(("interval", "poses"), [(0.5, 8), (0.5, 10), (0.1, 50), (0.25, 16)])

@@ -205,3 +205,11 @@ def test_an_error_is_shown_and_an_unknown_token_gets_a_hint(tmp_path, command):
     assert "ValueError: no weights" in command("explain", tmp_path / "run", "curve")
     with pytest.raises(UnknownSceneError, match="Did you mean red-light"):
         command("explain", tmp_path / "run", "red")
+
+
+def test_without_a_token_the_worst_scenes_are_listed(runs, command):
+    listed = json.loads(command("explain", runs / "one-stage", "--json"))
+    totals = sorted(row["epdms"] for row in open_run(runs / "one-stage").table.to_pylist())
+    assert [account["scores"]["epdms"] for account in listed] == totals[:10]
+    first = command("explain", runs / "one-stage").splitlines()[0]
+    assert first.startswith(listed[0]["token"]) and listed[0]["infractions"][0]["message"] in first

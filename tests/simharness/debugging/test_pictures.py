@@ -32,10 +32,11 @@ def test_a_notebook_gets_a_png(demo, runs):
         picture(demo["curve"], time=9)
 
 
-@pytest.mark.parametrize("suffix", [".mp4", ".gif"])
-def test_a_video_shows_every_step(tmp_path, command, suffix):
+@pytest.mark.parametrize("suffix", [".webm", ".mp4", ".gif"])
+def test_a_video_shows_every_step(tmp_path, command, capfd, suffix):
     command("eval", "--policy", "constant-velocity", "--closed-loop", "--horizon", 1, "--limit", 1, "--out", tmp_path)
     command("video", tmp_path, "curve", "--out", out := tmp_path / f"curve{suffix}")
+    assert "FFMPEG" not in capfd.readouterr().err
     video = cv2.VideoCapture(str(out))
     frames = [video.read()[1] for _ in range(11)]
     assert frames[-1].shape == (768, 1024, 3)

@@ -258,3 +258,12 @@ def test_only_a_page_of_simharness_is_replaced(runs, tmp_path, command):
     assert (tmp_path / "notes.html").read_text() == "<p>mine"
     with pytest.raises(UnknownSceneError):
         command("report", runs / "human", "--scene", "gone", "--out", tmp_path / "new.html")
+
+
+def test_a_report_is_not_replaced_by_one_that_lacks_its_replays(own_run, own_data, tmp_path, command):
+    command("report", own_run, "--worst", 2)
+    before, moved = (own_run / "report.html").read_bytes(), own_data.rename(tmp_path / "moved")
+    with pytest.raises(RunError, match=r"is kept, as it has more replays.*--data"):
+        command("report", own_run, "--worst", 2)
+    assert (own_run / "report.html").read_bytes() == before
+    assert "with 1 replay" in command("report", own_run, "--worst", 1, "--data", moved)

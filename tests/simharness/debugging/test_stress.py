@@ -56,6 +56,15 @@ def test_a_run_gives_the_settings_also_for_a_synthetic_scene(runs, tmp_path, com
     assert not any(variant["error"] for variant in account["variants"])
 
 
+def test_a_changed_policy_and_a_scene_that_fails_anyway_are_noted(tmp_path, command):
+    (file := tmp_path / "mine.py").write_text("plan = lambda obs: [[5 * k, 0, 0] for k in range(1, 9)]\n")
+    file.write_text(file.read_text() + "plan.sensors = {'front': False}\n")
+    command("eval", "--policy", f"{file}:plan", "--out", tmp_path / "run")
+    file.write_text(file.read_text().replace("5 * k", "6 * k"))
+    printed = command("stress", "curve", "--run", tmp_path / "run", "--vary", "leader", "--out", tmp_path / "stress")
+    assert "mine.py has changed" in printed and "also fails the scene as it is" in printed
+
+
 def test_a_synthetic_scene_keeps_its_moving_traffic_beside_the_added_vehicle(runs):
     replay = open_run(runs / "two-stage").replay("second-0-12")
     leader = families(replay.scene, lambda: replay.episode, replay.course.route.centerline)[2].make(1.0, 30.0)
