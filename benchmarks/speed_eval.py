@@ -14,9 +14,12 @@ import simharness
 # A fresh process that has loaded the libraries and kernels on generated scenes, and has read none of the data.
 _WARM_EVALUATION = """
 import json, sys, time, pyproj, simharness
+from simharness.cli import app
 out, options = sys.argv[1], json.loads(sys.argv[2])
 simharness.evaluate(out=out + "/warm", policy="constant-velocity", traffic="idm", pdms=True)
 simharness.evaluate(out=out + "/warmer", policy="constant-velocity", closed_loop=True)
+app(["export", out + "/warm", "--out", out + "/warm.pkl"], standalone_mode=False)
+simharness.evaluate(out=out + "/warmest", submission=out + "/warm.pkl")
 started = time.process_time()
 summary = simharness.evaluate(out=out + "/run", **options)
 print(json.dumps(summary | {"cpu_seconds": time.process_time() - started}))
@@ -37,7 +40,7 @@ def evaluation(
     options, runs = ({} if "submission" in options else {"policy": "constant-velocity"}) | options, []
     for _ in range(repeats):
         command = [sys.executable, "-c", _WARM_EVALUATION, out := bench.folder(), json.dumps(options, default=str)]
-        runs.append(json.loads(child_cpu_seconds(command)[1]))
+        runs.append(json.loads(child_cpu_seconds(command)[1].splitlines()[-1]))
     scenes, seconds = runs[0]["scenes"], sorted(run["cpu_seconds"] for run in runs)[repeats // 2]
     report(f"{what}, per scene of {scenes}", seconds / scenes, peer and peer[0] / scenes)
     if peer:

@@ -11,6 +11,7 @@ from speed_eval import evaluation
 import simharness
 
 _SMALL = Size(logs=4, frames=100, scenes_per_log=45, objects=(30, 30), side=4, groups=0)
+_DENSE = _SMALL._replace(objects=(300, 300))
 
 
 def large(bench: Bench) -> None:
@@ -47,12 +48,17 @@ def scaling(bench: Bench) -> None:
         "169 junctions": _SMALL._replace(side=13),
         "logs of 1000 frames": _SMALL._replace(frames=1000, scenes_per_log=450),
         "40 logs": _SMALL._replace(logs=40),
-        "300 objects": _SMALL._replace(objects=(300, 300)),
+        "300 objects": _DENSE,
     }.items():
         where = {"data": write_sets(bench.folder(), size), "split": ONE_STAGE}
         evaluation(bench, f"`eval`, {what}", repeats=3 if size.side > _SMALL.side else 1, **where)
         scenes = list(simharness.open_scenes(**where).values())[:45:9]
-        for traffic in ("log", "idm", "reactive") if size in (_SMALL, _SMALL._replace(objects=(300, 300))) else ():
+        if size not in (_SMALL, _DENSE):
+            continue
+        for traffic in "idm", "reactive":
+            evaluation(bench, f"the same with {traffic} traffic", repeats=1, traffic=traffic, **where)
+        evaluation(bench, "the same in the closed loop", repeats=1, closed_loop=True, **where)
+        for traffic in "log", "idm", "reactive":
 
             def score_all(scenes: list = scenes, traffic: str = traffic) -> None:
                 for scene in scenes:

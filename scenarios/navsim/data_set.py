@@ -7,6 +7,7 @@ from typing import Any
 
 from simharness.scenarios.clock import HISTORY_FRAMES
 from simharness.scenarios.errors import DataError, expecting
+from simharness.scenarios.garbage import without_garbage_collection
 from simharness.scenarios.navsim.logs import (
     A_LOG,
     A_SYNTHETIC_SCENE,
@@ -15,7 +16,7 @@ from simharness.scenarios.navsim.logs import (
     log_from_synthetic_scene,
 )
 from simharness.scenarios.navsim.maps import map_file
-from simharness.scenarios.navsim.pickles import load_pickle, without_garbage_collection
+from simharness.scenarios.navsim.pickles import load_pickle
 from simharness.scenarios.scene import Scene
 from simharness.scenarios.scene_set import Content, Source
 from simharness.scenarios.split import Split

@@ -159,7 +159,7 @@ def _world_annotations(objects: Sequence[Any]) -> _Annotations:
         centre = fields_of(box["_center"])
         numbers += centre["x"], centre["y"], 0.0, box["_length"], box["_width"], box["_height"], centre["heading"]
         numbers += velocity["_x"], velocity["_y"], 0.0
-    table = np.fromiter(numbers, np.float64).reshape(-1, 10)
+    table = np.fromiter(numbers, np.float64, len(numbers)).reshape(-1, 10)
     return _Annotations(
         (0.0, 0.0, 0.0),
         table[:, :7],
@@ -201,12 +201,17 @@ def _per_frame(entries: Sequence[Any], convert: Callable[[Any], Any], path: Path
     return LazyList(converted, range(len(entries)))
 
 
+@functools.lru_cache(maxsize=2**14)
+def _id_text(name: Any) -> str:
+    return str(name).removesuffix(".0")  # ids that went through a table are floats
+
+
 def _route(ids: Sequence[Any]) -> list[str]:
-    return [str(name).removesuffix(".0") for name in ids]  # ids that went through a table are floats
+    return list(map(_id_text, ids))
 
 
 def _lights(lights: Sequence[Any]) -> list[tuple[str, bool]]:
-    return [(str(lane).removesuffix(".0"), bool(is_red)) for lane, is_red in lights]
+    return [(_id_text(lane), bool(is_red)) for lane, is_red in lights]
 
 
 def _shots(images: Path, cameras: Mapping[str, Any]) -> dict[str, Shot]:

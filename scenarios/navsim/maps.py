@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -20,22 +21,26 @@ _DASHED, _SOLID = 0, 2  # boundary_type_fid
 _STOP_SIGN, _TRAFFIC_LIGHT = 1, 2  # stop_polygon_type_fid; the other kinds are not painted
 
 
-def map_file(maps: Path, name: str) -> Path:
-    """The GeoPackage of a city, in the version that nuPlan's index names."""
-    name, index = _RENAMED.get(name, name), maps / _INDEX_FILE
-    if not index.is_file():
-        raise DataError(f"{index} is missing. Name the folder of nuPlan's maps with --maps or NUPLAN_MAPS_ROOT.")
+def map_file(maps: Path, name: str) -> tuple[Path, int]:
+    """The GeoPackage of a city, in the version that nuPlan's index names, and when it was changed."""
+    index = os.path.join(maps, _INDEX_FILE)
+    try:
+        path = _indexed_file(index, os.stat(index).st_mtime_ns, _RENAMED.get(name, name))
+        return path, os.stat(path).st_mtime_ns
+    except (FileNotFoundError, NotADirectoryError) as error:
+        advice = " Name the folder of nuPlan's maps with --maps or NUPLAN_MAPS_ROOT." * (error.filename == index)
+        raise DataError(f"{error.filename} is missing.{advice}") from error
+
+
+@functools.lru_cache(maxsize=16)
+def _indexed_file(index: str, _modified: int, name: str) -> Path:
     with expecting(index, f"an index with the map {name}"):
-        path = maps / name / str(json.loads(index.read_bytes())[name]["version"]) / "map.gpkg"
-    if not path.is_file():
-        raise DataError(f"{path} is missing.")
-    return path
+        return Path(index).parent / name / str(json.loads(Path(index).read_bytes())[name]["version"]) / "map.gpkg"
 
 
 def open_map(maps: Path, name: str) -> RoadMap:
-    path = map_file(maps, name)
     release_pages()  # this is called once for each log
-    return _open_map(path, path.stat().st_mtime_ns)
+    return _open_map(*map_file(maps, name))
 
 
 @functools.lru_cache(maxsize=4)

@@ -11,7 +11,10 @@ import numpy as np
 from simharness.scenarios.kernels import Array, kernel
 
 # An opcode is followed by `lines` of text, or by a number of `width` bytes, which may be the size of what comes next.
-_OPCODE = np.dtype([("lines", "i4"), ("width", "i4"), ("is_sized", "?"), ("is_bounded", "?"), ("is_known", "?")])
+# A plain one is known, and has a number that may be anything.
+_OPCODE = np.dtype(
+    [("lines", "i2"), ("width", "i2"), ("is_sized", "?"), ("is_bounded", "?"), ("is_known", "?"), ("is_plain", "?")]
+)
 _SIZE_WIDTHS = {
     pickletools.TAKEN_FROM_ARGUMENT1: 1,
     pickletools.TAKEN_FROM_ARGUMENT4: 4,
@@ -27,7 +30,7 @@ def _opcode_table() -> Array:
         size = opcode.arg.n if opcode.arg else 0
         lines = (size == pickletools.UP_TO_NEWLINE) + (opcode.name in ("GLOBAL", "INST"))
         width, is_bounded = _SIZE_WIDTHS.get(size, max(size, 0)), opcode.name in ("FRAME", "LONG_BINPUT")
-        table[ord(opcode.code)] = lines, width, size in _SIZE_WIDTHS, is_bounded, True
+        table[ord(opcode.code)] = lines, width, size in _SIZE_WIDTHS, is_bounded, True, size >= 0 and not is_bounded
     return table
 
 
@@ -49,6 +52,9 @@ def _first_fault(content: Array, opcodes: Array) -> int:
     while start < size and content[start] != _STOP:
         opcode = opcodes[content[start]]
         end, lines = start + 1 + opcode.width, opcode.lines
+        if opcode.is_plain and end < size:
+            start = end
+            continue
         if opcode.is_sized or opcode.is_bounded:
             number = 0
             for position in range(min(end, size) - 1, start, -1):

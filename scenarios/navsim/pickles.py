@@ -2,17 +2,15 @@
 
 import codecs
 import collections
-import contextlib
-import gc
 import io
 import pickle
-from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
 
 from simharness.scenarios.errors import DataError
+from simharness.scenarios.garbage import without_garbage_collection
 from simharness.scenarios.navsim.opcodes import check_opcodes
 
 _LARGEST_BYTES = 2**31  # all of navtest's logs together take 1 GB
@@ -39,7 +37,9 @@ class PlainRecord(list[Any]):
 def fields_of(record: PlainRecord) -> dict[str, Any]:
     """A class with slots pickles two dictionaries, of which the first may be None."""
     state = record[0]
-    return (state[0] or {}) | state[1] if type(state) is tuple else state
+    if type(state) is not tuple:
+        return state
+    return state[0] | state[1] if state[0] else state[1]
 
 
 def _array_from(buffer: Any, dtype: np.dtype, shape: tuple[int, ...], order: Any, axes: Any = None) -> np.ndarray:
@@ -104,18 +104,6 @@ class _DataUnpickler(pickle.Unpickler):
         if (module, name) not in _ALLOWED:
             raise pickle.UnpicklingError(f"it asks for {module}.{name}, which is not data and could run code")
         return _ALLOWED[module, name]
-
-
-@contextlib.contextmanager
-def without_garbage_collection() -> Iterator[None]:
-    """Otherwise most of the time goes into searching a pickle's objects, most of which are about to be dropped."""
-    was_collecting = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_collecting:
-            gc.enable()
 
 
 @without_garbage_collection()

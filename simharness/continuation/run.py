@@ -30,6 +30,7 @@ from simharness.runs.survey import Enough, Survey, survey
 from simharness.runs.tables import numbers
 from simharness.scenarios.clock import PLAN_STEPS
 from simharness.scenarios.errors import SettingError
+from simharness.scenarios.garbage import collecting_only_new_objects
 from simharness.scenarios.opening import open_scenes
 from simharness.scenarios.scene_set import SceneSet, read_source
 
@@ -37,6 +38,7 @@ _FEW_SCENES = 60  # below this, starting workers takes longer than the work
 _SCENES_PER_UNIT = 8
 
 
+@collecting_only_new_objects()
 def evaluate_continuations(progress: Progress = no_progress, **given: Any) -> dict[str, Any]:
     """Run or resume, and return the summary. The keywords are the fields of `ContinuationOptions`."""
     started, options = time.monotonic(), ContinuationOptions(**given)

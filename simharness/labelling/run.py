@@ -24,6 +24,7 @@ from simharness.runs.survey import Enough, Located, survey
 from simharness.runs.work import Unit, make_units
 from simharness.scenarios.errors import DataError, SettingError, SimharnessError
 from simharness.scenarios.files import write_json
+from simharness.scenarios.garbage import collecting_only_new_objects
 from simharness.scenarios.kernels import Array
 from simharness.scenarios.opening import PathLike, open_scenes
 from simharness.scenarios.scene_set import SceneSet, read_source
@@ -43,6 +44,7 @@ class _Job(NamedTuple):
     dtypes: dict[str, Any]
 
 
+@collecting_only_new_objects()
 def label(
     plans: PathLike,
     out: PathLike,

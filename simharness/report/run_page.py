@@ -21,9 +21,9 @@ from simharness.runs.presentation import counted, percent, summary_notes
 from simharness.runs.progress import Progress
 from simharness.runs.rows import HUMAN_COLUMNS, Row
 from simharness.runs.tables import numbers
+from simharness.scenarios.garbage import without_garbage_collection
 from simharness.scenarios.geometry import to_local
 from simharness.scenarios.kernels import Array
-from simharness.scenarios.navsim.pickles import without_garbage_collection
 
 _DETAILED = ("token", "log", "map", "failed", "error", "infractions", "epdms", *METRICS, *HUMAN_COLUMNS)
 

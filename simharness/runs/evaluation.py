@@ -24,11 +24,13 @@ from simharness.runs.tables import numbers
 from simharness.runs.work import make_units, run_unit
 from simharness.scenarios.clock import STEP_S
 from simharness.scenarios.errors import DataError, SettingError
+from simharness.scenarios.garbage import collecting_only_new_objects
 
 # Below these, starting workers takes longer than the work.
 _FEW_SCENES, _FEW_DECISIONS = 8, 500
 
 
+@collecting_only_new_objects()
 def evaluate(progress: Progress = no_progress, **options: Any) -> dict[str, Any]:
     """Run or resume an evaluation, and return its summary. The keywords are the fields of `Options`."""
     started = time.monotonic()

@@ -1,6 +1,7 @@
 """Runs a task over items: in this process, in worker processes, or on a Ray cluster."""
 
 import contextlib
+import gc
 import json
 import os
 import sys
@@ -130,7 +131,7 @@ class ProcessPool:
 
 def work(socket_descriptor: str, memory_descriptor: str) -> None:
     """A worker's life."""
-    main = Channel(int(socket_descriptor), int(memory_descriptor))
+    main, is_first = Channel(int(socket_descriptor), int(memory_descriptor)), True
 
     def ask(request: Request) -> Any:
         main.send(("request", request), shared=True)
@@ -147,6 +148,9 @@ def work(socket_descriptor: str, memory_descriptor: str) -> None:
                         main.send(("results", results))
                         results, sent_at = [], time.monotonic()
                 main.send(("done", results))
+                if is_first:
+                    gc.freeze()  # the libraries and kernels, which full collections need not go through
+                is_first = False
             except SimharnessError as error:
                 main.send(("error", error))
 

@@ -57,7 +57,7 @@ def read_table(path: Path) -> pa.Table:
 
 def write_table(path: Path, table: pa.Table) -> None:
     with replacing(path) as temporary:
-        pq.write_table(table, temporary, use_dictionary=False)
+        pq.write_table(table, temporary, use_dictionary=False, write_statistics=False)
 
 
 def _read_joined(folder: Path) -> pa.Table:
