@@ -8,7 +8,6 @@ from simharness.scenarios.kernels import Array, Number, inline_rule
 from simharness.scenarios.rig import IMAGE_HEIGHT, IMAGE_WIDTH, Camera
 
 STRIP_WIDTH, STRIP_HEIGHT = 2048, 512
-STRIP_SHAPE = (STRIP_HEIGHT, STRIP_WIDTH, 3)
 SHRINK = 2
 TOP_CROP = (IMAGE_HEIGHT - SHRINK * STRIP_HEIGHT) // 2
 
