@@ -60,7 +60,8 @@ class Log:
     read_relief: Callable[[], Relief] | None = None  # without it, the world is flat
     clip: Clip | None = None  # the same drive at 10 Hz, where the data set has that
     ways_to_read: list[Callable[[], "Log"]] = field(default_factory=list, init=False)  # set by `read_source`
-    _signals: dict[int, tuple[dict[int, bool], frozenset[int]]] = field(default_factory=dict, init=False)
+    _signals: dict[int, dict[int, bool]] = field(default_factory=dict, init=False)
+    _red: dict[int, frozenset[int]] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
         frozen(self.ego)  # kernels are compiled for the read-only array
@@ -80,18 +81,20 @@ class Log:
         return self.read_detections()
 
     def lights_at(self, frame: int) -> Mapping[int, bool]:
-        return self._signals_at(frame)[0]
+        if frame not in self._signals:
+            index, red = self.map.lane_index, self.red_lanes_at(frame)
+            self._signals[frame] = {index[name]: index[name] in red for name, _ in self._listed(frame) if name in index}
+        return self._signals[frame]
 
     def red_lanes_at(self, frame: int) -> frozenset[int]:
-        return self._signals_at(frame)[1]
-
-    def _signals_at(self, frame: int) -> tuple[dict[int, bool], frozenset[int]]:
         """A lane that is listed twice is red if either entry is."""
-        if frame not in self._signals:
-            index, listed = self.map.lane_index, self.lights[frame] if frame < len(self.lights) else ()
-            red = frozenset([index[name] for name, is_red in listed if is_red and name in index])
-            self._signals[frame] = {index[name]: index[name] in red for name, _ in listed if name in index}, red
-        return self._signals[frame]
+        if frame not in self._red:
+            index = self.map.lane_index
+            self._red[frame] = frozenset([index[name] for name, red in self._listed(frame) if red and name in index])
+        return self._red[frame]
+
+    def _listed(self, frame: int) -> Sequence[tuple[str, bool]]:
+        return self.lights[frame] if frame < len(self.lights) else ()
 
 
 @dataclass(frozen=True, repr=False)

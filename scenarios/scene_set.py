@@ -1,6 +1,8 @@
 """A lazy collection of scenes, read from sources such as log files."""
 
 import functools
+import os
+import stat
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -48,10 +50,11 @@ class Entry(NamedTuple):
 
 def file_stamp(path: Path | None) -> tuple[int, int]:
     """A file's size and time of change; zeros where there is no file."""
-    if path is None or not path.is_file():
+    try:
+        status = os.stat(path or "")
+    except OSError:
         return 0, 0
-    status = path.stat()
-    return status.st_size, status.st_mtime_ns
+    return (status.st_size, status.st_mtime_ns) if stat.S_ISREG(status.st_mode) else (0, 0)
 
 
 _recent = Shelf[Content](64)
