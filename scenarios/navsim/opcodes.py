@@ -39,9 +39,9 @@ _OPCODES = _opcode_table()
 
 def check_opcodes(content: bytes) -> None:
     position = _first_fault(np.frombuffer(content, np.uint8), _OPCODES)
-    if position == 0:
+    if position >= 0 and not content.startswith(pickle.PROTO):
         raise pickle.UnpicklingError("it is not a pickle")
-    if position > 0:
+    if position >= 0:
         raise pickle.UnpicklingError(f"it is truncated, or damaged at byte {position} of {len(content)}")
 
 

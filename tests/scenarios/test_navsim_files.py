@@ -243,7 +243,7 @@ def test_a_file_with_damaged_bytes_is_scored_or_refused(one_log, file, token):
         (b"\x80\x04]r\xff\xff\xff\x0f.", "damaged at byte 3"),  # a memo position that would take 4 GB
         (b"\x80\x04\x8e" + (2**62).to_bytes(8, "little") + b"abc.", "damaged at byte 2"),
         (b"\x80\x04\x95" + (2**40).to_bytes(8, "little") + b"].", "damaged at byte 2"),
-        (b"PK\x03\x04", "not a pickle"),
+        (b"PK\x03\x04\n\xff\xff", "not a pickle"),
         (b"", "not a pickle"),
     ],
 )
