@@ -42,17 +42,22 @@ def read_versioned_json(path: Path, what: str, newest: int) -> dict[str, Any]:
     """A stored object with a `format_version`."""
     try:
         content = json.loads(path.read_bytes())
-        is_newer = content["format_version"] > newest
+        refuse_newer(path, content["format_version"], newest)
     except OSError as error:
         raise DataError(f"{path.parent} is not {what}: {path.name}: {error.strerror}.") from error
     except (ValueError, KeyError, TypeError) as error:
         raise DataError(f"{path} is damaged, or not from {what}: {error!r}.") from error
-    if is_newer:
-        raise DataError(
-            f"{path} has format version {content['format_version']}, and this simharness reads up to {newest}. "
-            "Upgrade simharness."
-        )
     return dict(content)
+
+
+def refuse_newer(path: Path, version: int, newest: int) -> None:
+    if version > newest:
+        raise DataError(f"{path} has format version {version}; this simharness reads up to {newest}. Upgrade it.")
+
+
+def refuse_existing(path: Path) -> None:
+    if path.exists():
+        raise RunError(f"{path} exists. Choose another --out.")
 
 
 def _without_nan(content: Any) -> Any:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from rich.console import Console
 
-from simharness.debugging.pictures import Picture, picture
+from simharness.debugging.pictures import Drawing, picture
 from simharness.debugging.run import open_run
 from simharness.report.writing import write_report
 from simharness.runs.evaluation import evaluate
@@ -29,6 +29,6 @@ def run_demo(folder: Path, console: Console) -> None:
     console.print(f"\nTo see why a scene lost points: {shlex.join(['simharness', 'explain', str(folder), worst])}")
     views = [picture(run.replay(token), time=_PICTURED_S).pixels for token in rows]
     lines = [np.hstack(views[first : first + _PICTURES_ACROSS]) for first in range(0, len(views), _PICTURES_ACROSS)]
-    Picture(np.vstack(lines)).save(folder / "demo.png")
+    Drawing(np.vstack(lines)).save(folder / "demo.png")
     console.print(f"The camera and the view from above: {folder / 'demo.png'}")
     console.print(write_report(folder, None, worst=len(rows), progress=progress_bar))

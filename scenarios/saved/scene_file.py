@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from simharness.scenarios.clock import HISTORY_FRAMES
-from simharness.scenarios.errors import DataError, expecting
-from simharness.scenarios.files import replacing
+from simharness.scenarios.errors import expecting
+from simharness.scenarios.files import refuse_newer, replacing
 from simharness.scenarios.kernels import Array, cache_folder
 from simharness.scenarios.saved.archives import (
     Packed,
@@ -72,11 +72,7 @@ class SceneFile:
 def _read(path: Path) -> Packed:
     about, arrays = read_archive(path)
     with expecting(path, _WHAT):
-        if about["format_version"] > FORMAT_VERSION:
-            raise DataError(
-                f"{path} has format version {about['format_version']}, and this simharness reads up to "
-                f"{FORMAT_VERSION}. Upgrade simharness."
-            )
+        refuse_newer(path, about["format_version"], FORMAT_VERSION)
     return about, arrays
 
 

@@ -8,6 +8,7 @@ from simharness.continuation import npz
 from simharness.continuation.waymo_submission import write_submission
 from simharness.runs import store
 from simharness.scenarios.errors import RunError
+from simharness.scenarios.files import refuse_existing
 
 _CHALLENGE_SAMPLES = 32
 _REQUIRED = ("account_name", "unique_method_name", "num_model_parameters")
@@ -22,6 +23,7 @@ def export_rollouts(run: Path, path: Path, about: Mapping[str, Any]) -> list[str
         raise RunError(f"{run}: {summary['failed']} scenes failed, so they have no rollouts to submit.")
     if not summary["settings"]["keep_rollouts"]:
         raise RunError(f"{run} was run with --no-keep-rollouts, so it has only scores.")
+    refuse_existing(path)
     tokens = store.read_table(run / store.SCENES)["token"].to_pylist()
     rollouts = ((token, *npz.read_npz(npz.path_in_run(run, token))[:2]) for token in tokens)
     write_submission(path, len(tokens), rollouts, about)

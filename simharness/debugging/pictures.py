@@ -30,7 +30,7 @@ _MARGIN, _LINE, _LETTERS_PER_LINE = 24, 22, 54
 
 
 @dataclass(frozen=True, eq=False)
-class Picture:
+class Drawing:
     """A notebook shows it."""
 
     pixels: Array = field(repr=False)  # uint8 RGB
@@ -44,7 +44,7 @@ class Picture:
             temporary.write_bytes(self._repr_png_())
 
 
-def picture(scene: Scene | Replay, plan: Any = None, time: float = 0.0, traffic: str = "log") -> Picture:
+def picture(scene: Scene | Replay, plan: Any = None, time: float = 0.0, traffic: str = "log") -> Drawing:
     """A scene with a plan, by default the reference planner's, or a run's `replay(token)`, `time` seconds in."""
     if isinstance(scene, Scene):
         course = Course(scene, Rules(traffic).for_scene(scene))
@@ -54,7 +54,7 @@ def picture(scene: Scene | Replay, plan: Any = None, time: float = 0.0, traffic:
     if not 0 <= time <= (horizon := scene.course.rules.steps * STEP_S) + STEP_S / 2:
         raise SettingError(f"The time must be from 0 to {horizon:g} s, not {time}.")
     step = min(round(time / STEP_S), scene.course.rules.steps)
-    return Picture(draw(scene, Film(scene, "rendered" if step else "none"), step, scene.scores.as_dict()))
+    return Drawing(draw(scene, Film(scene, "rendered" if step else "none"), step, scene.scores.as_dict()))
 
 
 def draw(replay: Replay, film: Film, step: int, scores: dict[str, float]) -> Array:

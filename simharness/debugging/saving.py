@@ -16,8 +16,8 @@ from simharness.debugging.run import SAVED_SETTINGS, Run, open_run
 from simharness.metrics.road import NAVSIM_MAP_RADIUS_M
 from simharness.runs.rows import Row
 from simharness.scenarios.clock import HISTORY_FRAMES, STEPS_PER_FRAME
-from simharness.scenarios.errors import DataError, RunError, SettingError
-from simharness.scenarios.files import replacing
+from simharness.scenarios.errors import DataError, SettingError
+from simharness.scenarios.files import refuse_existing, replacing
 from simharness.scenarios.rig import CAMERA_NAMES
 from simharness.scenarios.road_map import RoadMap
 from simharness.scenarios.saved.excerpts import PDMS_FRAMES, excerpt, map_patch
@@ -34,8 +34,7 @@ def save_scene(run: Run, token: str, out: Path, images: str | None = None) -> li
     """Returns the tokens that the file opens as. The scene before is among them where EC was taken from it."""
     if out.suffix != SUFFIX:
         raise SettingError(f"The name of a saved scene must end in {SUFFIX}, unlike {out}.")
-    if out.exists():
-        raise RunError(f"{out} exists. Choose another --out.")
+    refuse_existing(out)
     if (
         images := images or ("front" if run.settings["cameras"] in ("recorded", "reprojected") else "none")
     ) not in IMAGES:

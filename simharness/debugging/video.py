@@ -14,7 +14,7 @@ from simharness.debugging.pictures import draw
 from simharness.debugging.run import Run
 from simharness.scenarios.clock import STEP_S
 from simharness.scenarios.errors import RunError, SettingError
-from simharness.scenarios.files import replacing
+from simharness.scenarios.files import refuse_existing, replacing
 from simharness.scenarios.kernels import Array
 
 _CODECS = {".webm": "VP80", ".mp4": "mp4v"}
@@ -28,8 +28,7 @@ def write_video(run: Run, token: str, out: Path) -> tuple[str, ...]:
         raise SettingError(f"{out}: a video's name must end in .gif, {' or '.join(_CODECS)}.")
     if suffix == ".gif" and run.rules.steps * STEP_S > _LONGEST_GIF_S:
         raise SettingError(f"A GIF may last up to {_LONGEST_GIF_S:g} s. For this run, write {' or '.join(_CODECS)}.")
-    if out.exists():
-        raise RunError(f"{out} exists. Choose another --out.")
+    refuse_existing(out)
     replay, row = run.replay(token), run.row(token)
     film, last = Film(replay, run.settings["cameras"]), run.rules.steps
     frames = (draw(replay, film, step, row) for step in range(last + 1))

@@ -7,7 +7,7 @@ from simharness.runs import store
 from simharness.runs.presentation import counted
 from simharness.runs.tables import first_plans
 from simharness.scenarios.errors import RunError
-from simharness.scenarios.files import replacing
+from simharness.scenarios.files import refuse_existing, replacing
 from simharness.scenarios.navsim.submissions import submission_bytes
 
 
@@ -19,8 +19,7 @@ def export_submission(run: Path, path: Path, about: Mapping[str, str]) -> list[s
     rows = scenes.select(["token", "synthetic", "failed"]).to_pylist()
     if failed := [row["token"] for row in rows if row["failed"]]:
         raise RunError(f"{run}: {len(failed)} scenes failed, such as {failed[0]}, and a submission needs every plan.")
-    if path.exists():
-        raise RunError(f"{path} exists. Choose another --out.")
+    refuse_existing(path)
     plans = first_plans(scenes)
     first, second = (
         {r["token"]: plans[r["token"]] for r in rows if r["synthetic"] == stage} for stage in (False, True)

@@ -186,6 +186,8 @@ def test_rollouts_score_the_same_from_a_run_and_from_its_submission(waymo, basel
 
 def test_a_faulty_submission_is_named_with_its_scenarios_and_agents(waymo, baseline, tmp_path):
     export_rollouts(baseline, path := tmp_path / "mine.binproto", {})
+    with pytest.raises(RunError, match="exists"):
+        export_rollouts(baseline, path, {})
     message = message_class("Submission").FromString(path.read_bytes())
     for sample in message.scenarios[0].samples:
         del sample.trajectories[2:4]
