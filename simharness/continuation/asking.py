@@ -48,8 +48,8 @@ class Ensemble:
         return self
 
     @property
-    def later_files(self) -> set[str]:
-        return {path for host in self.hosts for path in host.traits.later_files}
+    def later_files(self) -> frozenset[str]:
+        return frozenset(path for host in self.hosts for path in host.traits.later_files)
 
     def answer(self, question: Question) -> Any:
         return question.request and self.hosts[question.member].answer(question.request).outcomes[0]

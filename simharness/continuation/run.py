@@ -23,7 +23,7 @@ from simharness.continuation.task import Task
 from simharness.continuation.work import SCHEMA, Item, Job, continue_items
 from simharness.runs import store
 from simharness.runs.aggregation import defined_mean
-from simharness.runs.identity import as_stored, begin_run, note_later_files
+from simharness.runs.identity import as_stored, begin_run, later_files_noter
 from simharness.runs.pools import Workers
 from simharness.runs.progress import Progress, no_progress
 from simharness.runs.survey import Enough, Survey, survey
@@ -69,9 +69,10 @@ def evaluate_continuations(progress: Progress = no_progress, **given: Any) -> di
         units = [remaining[start : start + _SCENES_PER_UNIT] for start in range(0, len(remaining), _SCENES_PER_UNIT)]
         task, ask = functools.partial(continue_items, job), ensemble.answer if is_hosted else None
         pool = workers.pool(len(remaining) < _FEW_SCENES and not options.model_per_worker)
+        note = later_files_noter(writer)
         with progress("Continuing", len(remaining)) as advance:
             for row in pool.stream(task, units, ask):
-                note_later_files(writer, row.pop("later_files", ensemble.later_files))
+                note(row.pop("later_files", ensemble.later_files))
                 if rollouts := row.pop("rollouts", None):
                     npz.write_npz(npz.path_in_run(folder, row["token"]), row["token"], *rollouts)
                 writer.add(row)

@@ -14,9 +14,10 @@ from simharness.runs import store
 from simharness.runs.aggregation import aggregate
 from simharness.runs.devkit_csv import write_devkit_csv
 from simharness.runs.frame_reports import frame_summary
-from simharness.runs.identity import begin_run, identity, note_later_files
+from simharness.runs.identity import begin_run, identity, later_files_noter
 from simharness.runs.options import Options
 from simharness.runs.pairing import with_extended_comfort
+from simharness.runs.pools import InlinePool
 from simharness.runs.preparation import Preparation
 from simharness.runs.progress import Progress, no_progress
 from simharness.runs.selection import Selection
@@ -77,12 +78,14 @@ def _drive(prepared: Preparation, selection: Selection, writer: store.RunWriter)
     remaining = [found for token, found in selection.scenes.items() if (token, found.stamp) not in done]
     decisions = len(remaining) * job.rules.steps / job.rules.steps_per_decision
     is_light = job.cameras.is_none and not prepared.options.policy_per_worker
-    pool = prepared.workers.pool(decisions < _FEW_DECISIONS if is_light else len(remaining) < _FEW_SCENES)
+    is_small = decisions < _FEW_DECISIONS if is_light else len(remaining) < _FEW_SCENES
+    pool = InlinePool() if host and job.traits.privileged else prepared.workers.pool(is_small)  # worlds do not travel
     units = make_units(remaining, prepared.plans, pool.size, job.traits.batch_size)
     task, batch_error = functools.partial(run_unit, job, None if host else prepared.spec, uuid.uuid4().hex), None
+    note = later_files_noter(writer)
     with prepared.progress("Driving", len(remaining)) as advance:
         for row in pool.stream(task, units, host.answer if host else None):
-            note_later_files(writer, host.traits.later_files if host else row.pop("later_files", ()))
+            note(host.traits.later_files if host else row.pop("later_files", frozenset()))
             batch_error = row.pop("batch_error", None) or batch_error
             writer.add(row)
             advance()

@@ -1,8 +1,9 @@
 """What makes a run this run, so that its folder is never continued with other settings."""
 
+import functools
 import json
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +53,7 @@ def as_stored(arguments: Mapping[str, Any]) -> Any:
 def begin_run(writer: RunWriter, about: dict[str, Any], overwrite: bool, can_resume: bool = True) -> None:
     """Resume the folder's run if it is this one. Another is replaced if asked, or if none of its scenes succeeded."""
     earlier = writer.earlier_summary()
-    if earlier and earlier.get("kind") != about.get("kind"):
+    if earlier and ("settings" not in earlier or earlier.get("kind") != about.get("kind")):
         raise RunError(f"{writer.folder} holds a different run, of another command. Choose another --out.")
     if earlier and (overwrite or not writer.holds_results()):
         writer.clear()
@@ -67,13 +68,17 @@ def begin_run(writer: RunWriter, about: dict[str, Any], overwrite: bool, can_res
     writer.begin(about)
 
 
-def note_later_files(writer: RunWriter, paths: Iterable[str]) -> None:
-    """What a policy read for its first answer, the scene's own data aside."""
-    known, settings = writer.about.get(_LATER_FILES, {}), writer.about["settings"]
-    if unknown := [Path(path) for path in paths if path not in known]:
-        others = [folder for folder in (settings["data"], settings["maps"], cache_folder()) if folder]
-        if own := [str(path) for path in unknown if not any(map(path.is_relative_to, others))]:
-            writer.describe({_LATER_FILES: known | digests(own)})
+def later_files_noter(writer: RunWriter) -> Callable[[frozenset[str]], None]:
+    """Notes in the run what a policy read for its first answer, the scene's own data aside."""
+    settings = writer.about["settings"]
+    others = [folder for folder in (settings["data"], settings["maps"], cache_folder()) if folder]
+
+    @functools.cache  # every row brings the same paths
+    def note(paths: frozenset[str]) -> None:
+        if own := [path for path in paths if not any(map(Path(path).is_relative_to, others))]:
+            writer.describe({_LATER_FILES: digests(own) | writer.about.get(_LATER_FILES, {})})
+
+    return note
 
 
 def refuse_other_run(writer: RunWriter, about: dict[str, Any], advice: str = "Choose another --out.") -> None:

@@ -107,8 +107,9 @@ class RunWriter:
 
     def clear(self) -> None:
         """Until `begin`, what is left is still the earlier run, unfinished."""
-        write_json(self.folder / SUMMARY, read_summary(self.folder) | _UNFINISHED)
-        for name in _PARTS, SAMPLES:
+        earlier = read_summary(self.folder)
+        write_json(self.folder / SUMMARY, earlier | _UNFINISHED)
+        for name in (_PARTS, SAMPLES) if earlier.get("kind") == CONTINUATION else (_PARTS,):
             if (self.folder / name).exists():
                 shutil.rmtree(self.folder / name)
         (self.folder / REPORT).unlink(missing_ok=True)

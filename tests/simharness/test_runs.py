@@ -319,6 +319,27 @@ def test_a_policy_in_memory_is_run_and_never_resumed(tmp_path):
         evaluate(policy=lambda obs: straight(7), policy_per_worker=True, **options)
 
 
+def test_a_privileged_policy_in_memory_stays_with_its_world(tmp_path):
+    def policy(obs, world):
+        return straight(world.ego["vx"][0])
+
+    policy.privileged = True
+    summary = evaluate(out=tmp_path, policy=policy, cameras="none", workers=2)
+    assert (summary["scenes"], summary["failed"]) == (6, 0)
+
+
+def test_starting_again_deletes_only_what_a_run_wrote(tmp_path):
+    evaluate(out=tmp_path, policy="human")
+    (own := tmp_path / "rollouts/mine.txt").parent.mkdir()
+    own.touch()
+    evaluate(out=tmp_path, policy="human", overwrite=True)
+    assert own.exists()
+    (tmp_path / "summary.json").write_text(foreign := '{"format_version": 1}')
+    with pytest.raises(RunError, match="of another command"):
+        evaluate(out=tmp_path, policy="human")
+    assert (tmp_path / "summary.json").read_text() == foreign
+
+
 def test_a_limit_reads_only_the_first_files_of_a_large_data_set(own_data, tmp_path, monkeypatch):
     options = {"data": own_data, "split": "few", "policy": "human", "limit": 5}
     evaluate(out=tmp_path / "small", **options)
